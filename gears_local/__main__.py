@@ -1,0 +1,3 @@
+from gears_local.cli.main import main
+
+main()

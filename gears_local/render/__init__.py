@@ -1,0 +1,1 @@
+"""Plain text for results, shared by the CLI and MCP."""

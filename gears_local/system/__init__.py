@@ -1,0 +1,1 @@
+"""What Gears needs of the machine: locks, files, git and the per-user folder."""

@@ -1,0 +1,1 @@
+"""The Gears server: accounts, tenants, sync, remote MCP and the web view."""
