@@ -1,0 +1,106 @@
+"""The outline of a Markdown text: front matter, headings and sections. Quick to import, and linear."""
+
+import re
+from collections.abc import Iterator
+
+_TITLE_WITHIN = 64 * 1024  # characters; a heading further down is not a title
+
+
+class Section:
+    """A heading and the text under it, up to the next heading of the same or a higher rank.
+
+    `start`, `body_start` and `end` are offsets into the text that was outlined.
+    """
+
+    __slots__ = ("body_start", "end", "level", "start", "title")
+
+    def __init__(self, level: int, title: str, start: int, body_start: int, end: int) -> None:
+        self.level = level
+        self.title = title
+        self.start = start
+        self.body_start = body_start
+        self.end = end
+
+    def body(self, text: str) -> str:
+        return text[self.body_start : self.end].strip()
+
+
+def split_front_matter(text: str) -> tuple[str | None, str]:
+    """The YAML between two `---` lines at the top, if any, and the rest."""
+    text = text.removeprefix("\ufeff")
+    opening = re.match(r"\s*+---[ \t]*\r?\n", text)
+    closing = opening and re.compile(r"^(?:---|\.\.\.)[ \t]*\r?$\n?", re.M).search(text, opening.end())
+    if not opening or not closing:
+        return None, text
+    block = text[opening.end() : closing.start()]
+    # A text may also open with a ruled line: front matter starts with a key.
+    if block.strip() and not re.match(r"(?:\s*+#.*+)*+\s*+[\w\"'$][^\n:]{0,80}:", block):
+        return None, text
+    return block, text[closing.end() :]
+
+
+def title_of(text: str) -> str:
+    """The first heading, or nothing."""
+    body = split_front_matter(text[:_TITLE_WITHIN])[1]
+    return next((heading.title for heading in _headings(body) if heading.title), "")
+
+
+def sections(body: str) -> list[Section]:
+    """Every section of a text without front matter, in order. A section includes its sub-sections."""
+    found: list[Section] = []
+    unclosed: list[Section] = []
+    for heading in _headings(body):
+        while unclosed and unclosed[-1].level >= heading.level:
+            unclosed.pop().end = heading.start
+        unclosed.append(heading)
+        found.append(heading)
+    return found
+
+
+def without_comments(text: str) -> str:
+    return re.sub(r"<!--.*?(?:-->|\Z)", "", text, flags=re.S) if "<!--" in text else text
+
+
+def prose_lines(body: str) -> Iterator[tuple[int, int, str]]:
+    """(start, end, text) of each line. Lines in code fences and comment blocks come as empty."""
+    fence, in_comment = "", False
+    start = 1 if body.startswith("\ufeff") else 0
+    while start < len(body):
+        end = body.find("\n", start) + 1 or len(body)
+        line = body[start:end].rstrip()
+        bare = line.lstrip()
+        if fence:
+            if bare.startswith(fence) and not bare.strip(fence[0]):
+                fence = ""
+            line = ""
+        elif in_comment or bare.startswith("<!--"):
+            in_comment, line = "-->" not in line, ""
+        elif "```" in bare or "~~~" in bare:
+            opening = re.match(r"(?:[-*+] +|\d+[.)] +)?(`{3,}+(?!.*`)|~{3,})", bare)
+            if opening:
+                fence, line = opening[1], ""
+        yield start, end, line
+        start = end
+
+
+def _headings(body: str) -> Iterator[Section]:
+    above, above_start = "", 0  # the paragraph line that an underline would make a heading
+    for start, end, line in prose_lines(body):
+        bare = line.lstrip(" ")
+        if not bare or len(line) - len(bare) > 3 or bare[0] == "\t":
+            above = ""
+        elif bare[0] == "#" and (atx := re.match(r"(#{1,6})(?:[ \t]|$)", bare)):
+            title = without_comments(bare[atx.end() :]).strip()
+            unclosed = title.rstrip("#")
+            title = unclosed.rstrip() if unclosed[-1:] in ("", " ", "\t") else title
+            yield Section(len(atx[1]), title, start, end, len(body))
+            above = ""
+        elif bare[0] in "=-" and not bare.strip(bare[0]):
+            if above and bare != "-":
+                yield Section(1 if bare[0] == "=" else 2, above, above_start, end, len(body))
+            above = ""
+        else:
+            is_block = bare[0] in ">|" or bare[:2] in ("- ", "* ", "+ ") or bare.partition(". ")[0].isdigit()
+            # "1. Title" alone over an underline is a numbered heading, not a list.
+            numbered = bare[0].isdigit() and body.startswith("=", end)
+            above, above_start = ("" if is_block and not numbered else bare), start
