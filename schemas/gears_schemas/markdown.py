@@ -1,9 +1,10 @@
 """The outline of a Markdown text: front matter, headings and sections. Quick to import, and linear."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _TITLE_WITHIN = 64 * 1024  # characters; a heading further down is not a title
+_LABEL = r"\*\*([^*:]{1,60})(?::\*\*|\*\*:|\*\*$)|(\w[^*:]{0,60}):$"
 
 
 class Section:
@@ -45,11 +46,14 @@ def title_of(text: str) -> str:
     return next((heading.title for heading in _headings(body) if heading.title), "")
 
 
-def sections(body: str) -> list[Section]:
-    """Every section of a text without front matter, in order. A section includes its sub-sections."""
+def sections(body: str, is_label: Callable[[str], bool] | None = None) -> list[Section]:
+    """Every section of a text without front matter, in order. A section includes its sub-sections.
+
+    People also head a section with `**Label**` or `Label:`. Those that `is_label` accepts have level 7.
+    """
     found: list[Section] = []
     unclosed: list[Section] = []
-    for heading in _headings(body):
+    for heading in _headings(body, is_label):
         while unclosed and unclosed[-1].level >= heading.level:
             unclosed.pop().end = heading.start
         unclosed.append(heading)
@@ -83,7 +87,7 @@ def prose_lines(body: str) -> Iterator[tuple[int, int, str]]:
         start = end
 
 
-def _headings(body: str) -> Iterator[Section]:
+def _headings(body: str, is_label: Callable[[str], bool] | None = None) -> Iterator[Section]:
     above, above_start = "", 0  # the paragraph line that an underline would make a heading
     for start, end, line in prose_lines(body):
         bare = line.lstrip(" ")
@@ -98,6 +102,11 @@ def _headings(body: str) -> Iterator[Section]:
         elif bare[0] in "=-" and not bare.strip(bare[0]):
             if above and bare != "-":
                 yield Section(1 if bare[0] == "=" else 2, above, above_start, end, len(body))
+            above = ""
+        elif is_label and (label := re.match(_LABEL, bare)) and is_label(label[1] or label[2]):
+            yield Section(
+                7, label[1] or label[2], start, start + len(line) - len(bare) + label.end(), len(body)
+            )
             above = ""
         else:
             is_block = bare[0] in ">|" or bare[:2] in ("- ", "* ", "+ ") or bare.partition(". ")[0].isdigit()
