@@ -1,0 +1,1 @@
+"""The explainer: a model tells a change as one story, and every excerpt is checked against its source."""
