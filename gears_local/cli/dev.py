@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +32,8 @@ def doctor() -> None:
 
     found = doctor.checks(Path.cwd())
     healthy = all(check.status != "failed" for check in found)
-    emit({"ok": healthy, "checks": [asdict(check) for check in found]}, doctor.report(found))
+    rows = [{name: value for name, value in vars(check).items() if value} for check in found]
+    emit({"ok": healthy, "checks": rows}, doctor.report(found))
 
 
 @dev.command(example="gears dev guide tester")

@@ -27,8 +27,8 @@ _FAMILIES = {
     _PYTHON: "py pyi",
     _C: "sol c h cc cpp hpp cs go java kt scala swift dart js jsx mjs cjs ts tsx css scss php proto zig json",
     _HASH: "sh bash zsh rb pl r ex exs nix tf toml yaml yml ini cfg conf mk cmake dockerfile makefile",
-    rf"(?P<comment>--[^\r\n]*|/\*.*?\*/)|{_DOUBLE}|{_SINGLE}": "sql lua hs elm",
-    r"(?P<comment><!--.*?-->)": "html xml svg md vue svelte",
+    rf"(?P<comment>--[^\r\n]*|/\*.*?(?:\*/|\Z))|{_DOUBLE}|{_SINGLE}": "sql lua hs elm",
+    r"(?P<comment><!--.*?(?:-->|\Z))": "html xml svg md vue svelte",
 }
 _BY_SUFFIX = {suffix: pattern for pattern, suffixes in _FAMILIES.items() for suffix in suffixes.split()}
 _UNKNOWN = rf"(?P<comment>(?<!\S)(?://|#(?=\s))[^\r\n]*)|{_DOUBLE}|{_SINGLE}"

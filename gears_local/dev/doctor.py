@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gears_local import __version__
 from gears_local.dev import shell
 from gears_local.dev.languages.base import parent
 from gears_local.dev.languages.python import Python
@@ -22,6 +21,7 @@ class Check:
     name: str
     status: Literal["ok", "failed", "note"]
     text: str
+    version: str | None = None
 
     def __str__(self) -> str:
         return f"{MARKS[self.status]} {self.text}"
@@ -31,7 +31,7 @@ def checks(folder: Path) -> list[Check]:
     found = [
         _program("uvx", "Serena", folder),
         *_node(folder),
-        _gears(),
+        _program("gears", "the record and every command", folder),
         _program("git", "every command", folder),
     ]
     if repo := Repo.around(folder):
@@ -48,17 +48,19 @@ def report(found: list[Check]) -> str:
 
 def _version(program: str, folder: Path) -> str | None:
     """None if the program is absent or does not run, as with a version manager's empty shim."""
+    if shell.missing(program):
+        return None
     try:
-        result = None if shell.missing(program) else shell.run([program, "--version"], folder, timeout=10)
+        result = shell.run([program, "--version"], folder, timeout=10, env={"RUSTUP_AUTO_INSTALL": "0"})
     except OSError:
         return None
-    version = re.search(r"\d+(\.\d+)+", result.out) if result and result.ok else None
+    version = re.search(r"\d+(\.\d+)+", result.out) if result.ok else None
     return version[0] if version else None
 
 
 def _program(program: str, purpose: str, folder: Path, *, optional: bool = False) -> Check:
     if version := _version(program, folder):
-        return Check(program, "ok", f"{program} {version} (for {purpose})")
+        return Check(program, "ok", f"{program} {version} (for {purpose})", version)
     state = "does not run" if shutil.which(program) else "is missing"
     text = f"{program} {state} (for {purpose}). Install it: {shell.INSTALL[program]}"
     return Check(program, "note" if optional else "failed", text)
@@ -66,21 +68,15 @@ def _program(program: str, purpose: str, folder: Path, *, optional: bool = False
 
 def _node(folder: Path) -> list[Check]:
     check = _program("node", "repomix", folder)
-    if check.status != "ok":
+    if not check.version:
         return [check]
-    major = int(check.text.split()[1].partition(".")[0])
+    major = int(check.version.partition(".")[0])
     if major < NODE_NEEDED:
         text = f"{check.text} is older than {NODE_NEEDED}. Install a newer one: {shell.INSTALL['node']}"
         return [Check("node", "failed", text)]
     if major < NODE_FOR_NEWEST_REPOMIX:
         return [check, Check("repomix", "note", f"The newest repomix needs Node {NODE_FOR_NEWEST_REPOMIX}.")]
     return [check]
-
-
-def _gears() -> Check:
-    if path := shutil.which("gears"):
-        return Check("gears", "ok", f"gears {__version__} ({path})")
-    return Check("gears", "failed", str(shell.missing("gears")))
 
 
 def _for_repository(repo: Repo) -> list[Check]:
@@ -99,7 +95,7 @@ def _for_repository(repo: Repo) -> list[Check]:
     python = Python()
     for interpreter, unit in {python.interpreter(repo, u): u for u in python.discover(repo, [])}.items():
         if version := python.pytest_version(repo, unit):
-            found.append(Check("pytest", "ok", f"pytest {version} (in {interpreter})"))
+            found.append(Check("pytest", "ok", f"pytest {version} (in {interpreter})", version))
         else:
             found.append(Check("pytest", "failed", str(python.missing_tool(repo, unit))))
     return found

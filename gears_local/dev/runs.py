@@ -4,6 +4,7 @@ A run's whole state is one file, saved after each call, so a driver that dies or
 `submit` only checks and stores. All slow work is in `next`, where it is safe to interrupt and repeat.
 """
 
+import io
 import json
 import os
 import shlex
@@ -18,7 +19,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from gears_local.dev import clock, guide
 from gears_local.dev.prose import fenced
-from gears_local.system.files import decode, write_atomically
+from gears_local.system.files import decode, read_text, write_atomically
 from gears_local.system.locks import FileLock
 from gears_schemas import limits
 from gears_schemas.errors import GearsError, Json
@@ -60,7 +61,7 @@ def read_written(path: Path, field: str = "output") -> str:
     if not path.is_file() or not 0 < path.stat().st_size <= FILE_BYTES:
         raise Faults([(field, f"Write {path}, with between 1 and {FILE_BYTES:,} bytes.")])
     try:
-        return decode(path.read_bytes(), str(path)).replace("\r\n", "\n")
+        return "".join(io.StringIO(read_text(path), newline=None))
     except GearsError as error:
         raise Faults([(field, error.message)]) from error
 
@@ -256,8 +257,8 @@ class Workflow(ABC, Generic[State]):
         facts = task.model_dump(include={"inputs", "output", "details"}, exclude_none=True)
         schema = self._reply_type(task).model_json_schema(schema_generator=_LeanSchema)
         instructions = guide.instructions(self.name, task.kind)
-        brief = self.folder / "work" / f"{task.id}.md"
-        reply = brief.with_suffix(".json")
+        brief = self.folder / "work" / f"task-{task.id}.md"
+        reply = brief.with_name(f"reply-{task.id}.json")
         submit = self._command("submit", task.id, str(reply))
         sections = [
             f"# Task {task.id}",

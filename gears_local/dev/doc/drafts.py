@@ -30,7 +30,7 @@ def join(docs: Mapping[str, str]) -> str:
 
 
 def split(draft: str, root_file: str) -> dict[str, str]:
-    first, *rest = _MARKER.split(draft)
+    first, *rest = _MARKER.split("\n".join(line.rstrip() for line in draft.split("\n")))
     docs: dict[str, str] = {}
     for path, prose in zip([root_file, *rest[::2]], [first, *rest[1::2]], strict=True):
         docs[path] = f"{docs.get(path, '')}\n\n{prose.strip()}".strip()

@@ -29,7 +29,7 @@ class Cited:
 def find(folder: Path, source: Source, path: str, *, before: bool) -> Cited | None:
     saved = (folder / "material.txt").read_bytes()
     if source.kind == "text" or path in ("material.txt", str(folder / "material.txt")):
-        return _cited(source.path or path, saved, None)
+        return Cited(source.path or path, _text(saved), None)
     repo = Repo(Path(source.root)) if source.root else None
     path = posixpath.normpath(path.removeprefix(f"{folder}/files/").removeprefix(f"{source.root}/"))
     if path.startswith(("/", "../")) or "\0" in path:
@@ -39,18 +39,14 @@ def find(folder: Path, source: Source, path: str, *, before: bool) -> Cited | No
         if not commit or (data := sources.at_commit(source, commit, path)) is None:
             return None
         remote = source.github or (_published_on(repo, commit) if repo else None)
-        return _cited(path, data, _blob_url(remote, commit, path))
+        return Cited(path, _text(data), _blob_url(remote, commit, path))
     if path == source.path:
         data = saved
     elif repo and path in repo.files and repo.relative(path) and (repo.root / path).is_file():
         data = (repo.root / path).read_bytes()
     else:
         return None
-    return _cited(path, data, _link_to_working_file(repo, path, data) if repo else None)
-
-
-def _cited(path: str, data: bytes, blob_url: str | None) -> Cited:
-    return Cited(path, _text(data), blob_url)
+    return Cited(path, _text(data), _link_to_working_file(repo, path, data) if repo else None)
 
 
 def _text(data: bytes) -> str:

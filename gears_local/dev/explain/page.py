@@ -12,7 +12,7 @@ from gears_local.dev.explain.sources import Source
 from gears_local.dev.prose import fenced, squeeze
 from gears_local.dev.runs import Line, Reply, Text
 
-_BLOB_LINK = re.compile(r"(?:https?://|github\.com/|\]\()[^\s)]*?(?<!\w)blob/[^\s)\"'>]+")
+_BLOB_LINK = re.compile(r"(?:https?://|github\.com/|\]\()[^\s)]{0,300}?(?<!\w)blob/[^\s)\"'>]+")
 
 
 @dataclass(frozen=True)

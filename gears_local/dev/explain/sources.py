@@ -174,9 +174,9 @@ def save(folder: Path, source: Source, material: str) -> None:
         raise _too_large()
     write_atomically(folder / "material.txt", data)
     for path in source.changed[:SAVED_FILES]:
-        copy = folder / "files" / path
-        if ".." not in copy.parts and (content := at_commit(source, str(source.head), path)) is not None:
-            write_atomically(copy, content)
+        content = at_commit(source, str(source.head), path)
+        if content and b"\0" not in content and ".." not in path.split("/"):
+            write_atomically(folder / "files" / path, content)
 
 
 def at_commit(source: Source, commit: str, path: str) -> bytes | None:

@@ -17,6 +17,7 @@ from gears_local.dev.repo import Repo
 from gears_schemas.errors import Json
 
 _FRAME = re.compile(r'^[ |]*File "(.+)", line \d+', re.M)
+_RUNNER_FRAME = re.compile(r'^  File ".*/(?:_pytest|pluggy)/.*\n(?:    .*\n)*', re.M)
 _CAPTURE_HEADING = re.compile(r"^-+ Captured \w+ -+$", re.M)
 
 
@@ -62,7 +63,8 @@ class Python(Documented):
         python = self.interpreter(repo, unit)
         if not shutil.which(python):
             return None
-        result = self._run(repo, unit, [python, "-c", "import _pytest; print(_pytest.__version__)"], 60)
+        command = [python, "-c", "import _pytest; print(_pytest.__version__)"]
+        result = shell.run(command, repo.root / unit.root, timeout=20, env={"PYTHONSAFEPATH": "1"})
         return result.out.strip() if result.ok else None
 
     def missing_tool(self, repo: Repo, unit: Unit) -> str | None:
@@ -91,7 +93,7 @@ class Python(Documented):
         command += [f"--junitxml={report}", "--tb=native", "--color=no", "--capture=fd"]
         command += ["-o", "junit_logging=out-err", "-o", f"cache_dir={scratch / 'pytest'}"]
         result = self._run(repo, unit, command, base.TEST_SECONDS)
-        log = result.out + result.err
+        log = _RUNNER_FRAME.sub("", result.out + result.err)
         if result.code is None or not report.exists():
             if crash := re.search(r"^Fatal Python error: .*", result.err, re.M):
                 frames = _FRAME.findall(result.err)[::-1]

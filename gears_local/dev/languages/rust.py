@@ -79,15 +79,22 @@ class Rust(Documented):
         return ["cargo", "test", "-p", unit.name, "--test", PurePosixPath(path).stem]
 
     def run_test(self, repo: Repo, unit: Unit, path: str, scratch: Path) -> Outcome:
-        command = [*self.test_command(repo, unit, path), "--color", "never", "--", "--show-output"]
+        command, root = [*self.test_command(repo, unit, path), "--color", "never"], repo.root / unit.root
+        # Built apart, so that a cold build does not use up the test's own time.
+        result = shell.run([*command, "--no-run"], root, timeout=base.BUILD_SECONDS)
+        if not result.ok:
+            is_compile_error = result.code is not None and "could not compile" in result.err
+            return (
+                Outcome("compile_error", result.complaint, log=result.err)
+                if is_compile_error
+                else base.unreported(result)
+            )
         env = {"RUST_BACKTRACE": "1", "RUST_TEST_NOCAPTURE": "0"}
-        result = shell.run(command, repo.root / unit.root, timeout=base.TEST_SECONDS, env=env)
+        result = shell.run([*command, "--", "--show-output"], root, timeout=base.TEST_SECONDS, env=env)
         log = result.err + result.out
         if result.code is None:
             return base.unreported(result)
         if not (counts := _RESULT.findall(result.out)):
-            if "could not compile" in result.err:
-                return Outcome("compile_error", result.complaint, log=log)
             if signal := re.search(r"\(signal: \d+, (.*)\)", result.err):
                 cause = _RUNTIME_ABORT.search(result.err)
                 message = f"{cause[0]} ({signal[1]})" if cause else signal[1]

@@ -91,11 +91,11 @@ def _require_tools(repo: Repo, units: list[Unit]) -> None:
 
 
 def _break_lease(repo: Repo, ledger: Ledger) -> list[str]:
-    if not (lease := ledger.lease()):
-        return []
     previous = runs.load(ledger.folder, TesterState)
     if previous and previous.iteration:
         bench.clean(repo, previous.iteration)
+    if not (lease := ledger.lease()):
+        return []
     ledger.remove("lock")
     return [f"Run {lease[0]} was idle for {lease[1]} s, so its lease was broken and its leftovers removed."]
 

@@ -27,7 +27,7 @@ class Ledger:
         return read_text(path) if path.exists() else ""
 
     def write(self, name: str, text: str) -> None:
-        write_atomically(self.folder / name, text.encode())
+        write_atomically(self.folder / name, text.encode(errors="replace"))
 
     def remove(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)

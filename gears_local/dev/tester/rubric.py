@@ -20,7 +20,8 @@ _MARKERS = re.compile(
     r"""^[ \t]*(?:\*+(?!/)|\#+)|(?<!\S)\#+(?!\S)|//[/!]?|/\*[*!]?|\*/|r?"{3}|r?'{3}""", re.M
 )
 _VOLATILE = re.compile(
-    r"0x[0-9a-f]{6,}|\d+(?:\.\d+)? ?(?:[nµum]?s|seconds)\b|thread[- ]?(?:id)?[( ]?\d+|pytest-\d+", re.I
+    r"0x[0-9a-f]{6,}|(?<!\d)\d++(?:\.\d++)? ?(?:[nµum]?s|seconds)\b|thread[- ]?(?:id)?[( ]?\d+|pytest-\d+",
+    re.I,
 )
 
 

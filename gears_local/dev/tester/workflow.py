@@ -99,14 +99,14 @@ class Tester(Workflow[TesterState]):
         elif unsettled:
             self._settle(unsettled[0])
         else:
-            self.warnings += findings.file_cards(self.repo, self.ledger)
             schedule.close_iteration(self.ledger, self.state, iteration)
             self._release()
 
     def _build(self) -> None:
         unit = self.iteration.unit
         language = LANGUAGES[unit.kind]
-        obstacle = unit.untestable or language.missing_tool(self.repo, unit)
+        gone = None if (self.repo.root / unit.path).exists() else f"{unit.path} is no longer there."
+        obstacle = gone or unit.untestable or language.missing_tool(self.repo, unit)
         if not obstacle and not (result := language.check(self.repo, unit, self.folder)).ok:
             obstacle = f"It does not build or import: {result.complaint}"
         self.iteration.built = True
@@ -121,13 +121,13 @@ class Tester(Workflow[TesterState]):
         self._release()
 
     def _release(self) -> None:
+        self.warnings += findings.file_cards(self.repo, self.ledger)
         bench.clean(self.repo, self.iteration)
         self.state.hashes += [trial.hash for trial in self.iteration.trials]
         self.state.iteration = None
         self.ledger.remove("lock")
 
     def _end(self, reason: str, error: GearsError | None = None) -> None:
-        self.warnings += findings.file_cards(self.repo, self.ledger) if error else []
         verdicts = self.ledger.verdicts()
         lines = [verdicts[digest] for digest in dict.fromkeys(self.state.hashes) if digest in verdicts]
         bugs = [line for line in lines if line["log"] == "failed"]
