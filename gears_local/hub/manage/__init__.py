@@ -1,0 +1,1 @@
+"""The commands that change the registry. Each checks everything before it writes anything."""
