@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gears_local.cli.base import Group, emit, group, read_input, say
+from gears_local.cli.base import Group, emit, group, options, read_input, say
 from gears_local.dev.guide import COMMANDS, markdown
 from gears_local.dev.severity import SEVERITIES
 from gears_local.system.files import decode
@@ -15,6 +15,7 @@ from gears_schemas.errors import Json, UsageError
 from gears_schemas.times import parse_duration
 
 if TYPE_CHECKING:
+    from gears_local.dev.record import Recorder
     from gears_local.dev.runs import Workflow
 
 PR = click.option("--pr", is_flag=True, help="Open draft pull requests, through gh.")
@@ -88,7 +89,7 @@ def start_tester(target: tuple[str, ...], **flags: Any) -> None:
 
     for name in ("loop", "time_budget"):
         flags[name] = _duration(flags[name])
-    _report_start(control.start(targets.parse_whole(target), state.Settings(**flags)))
+    _report_start(control.start(targets.parse_whole(target), state.Settings(**flags), _recorder()))
 
 
 @tester.command(example="gears dev tester stop enough for today")
@@ -182,7 +183,7 @@ def _add_driver_commands(parent: Group) -> None:
         # A client that gives up on this command must not leave a generated test running, or in the tree.
         for ending in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(ending, signal.default_int_handler)
-        with workflow().resume(run) as running:
+        with workflow().resume(run, _recorder()) as running:
             action = running.next()
         _report(action, _describe(action))
         return int("error" in action)
@@ -198,7 +199,7 @@ def _add_driver_commands(parent: Group) -> None:
         if file == "-" and sys.stdin.isatty():
             raise UsageError("Give the reply as a file, or pipe it in.")
         data = read_input(file, REPLY_BYTES)
-        with workflow().resume(run) as running:
+        with workflow().resume(run, _recorder()) as running:
             result = running.submit(task, data)
         repeats = [f"Tried before, so left out: {hypothesis}" for hypothesis in result.get("rejected", [])]
         _report(result, "\n".join([f"{task} is accepted.", *repeats]))
@@ -207,6 +208,12 @@ def _add_driver_commands(parent: Group) -> None:
 for _parent in (tester, doc, explain):
     assert isinstance(_parent, Group)
     _add_driver_commands(_parent)
+
+
+def _recorder() -> "Recorder":
+    from gears_local.dev.record import Recorder
+
+    return Recorder(options().agent, options().project)
 
 
 def _duration(text: str | None) -> int | None:
@@ -237,9 +244,9 @@ def _describe(action: Json) -> str:
     if action["action"] == "wait":
         return f"wait {action['seconds']} seconds (the next iteration is due at {action['until']})"
     if action["action"] == "ask":
-        options = [*action["options"], *["(or the user's own words)"] * action["free_text"]]
+        choices = [*action["options"], *["(or the user's own words)"] * action["free_text"]]
         reply = f'Send {{"answer": "..."}} on stdin to: {action["submit"]}'
-        return "\n".join([f"ask {action['id']}: {action['question']}", *(f"  - {o}" for o in options), reply])
+        return "\n".join([f"ask {action['id']}: {action['question']}", *(f"  - {o}" for o in choices), reply])
     lines = [f"done ({action['reason']})", action["summary"]]
     if error := action.get("error"):
         lines += [error["message"], *(f"  {p['path']} {p['message']}" for p in error["problems"])]

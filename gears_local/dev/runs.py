@@ -19,6 +19,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from gears_local.dev import clock, guide
 from gears_local.dev.prose import fenced
+from gears_local.dev.record import Recorder
 from gears_local.system.files import decode, read_text, write_atomically
 from gears_local.system.locks import FileLock
 from gears_schemas import limits
@@ -114,7 +115,8 @@ class Workflow(ABC, Generic[State]):
     state_type: type[State]
     replies: ClassVar[Mapping[str, type[Reply]]]
 
-    def __init__(self, folder: Path, state: State) -> None:
+    def __init__(self, folder: Path, state: State, recorder: Recorder | None = None) -> None:
+        self.recorder = recorder or Recorder()
         self.folder = folder
         self.state = state
         self.warnings: list[str] = []
@@ -141,13 +143,13 @@ class Workflow(ABC, Generic[State]):
 
     @classmethod
     @contextmanager
-    def resume(cls, run: str) -> Iterator[Self]:
+    def resume(cls, run: str, recorder: Recorder) -> Iterator[Self]:
         folder = cls.home(run)
         if folder.is_dir():
             with mutex(folder):
                 state = load(folder, cls.state_type)
                 if state and state.run == run:
-                    yield cls(folder, state)
+                    yield cls(folder, state, recorder)
                     return
         raise GearsError(
             "unknown_run",

@@ -1,10 +1,11 @@
 """One unit after another: context, draft, rounds of verifying and fixing, the check of names, the write."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from gears_local.dev import clock, record
+from gears_local.dev import clock
 from gears_local.dev.doc import drafts, panel, results
 from gears_local.dev.doc.panel import Context, Review
 from gears_local.dev.doc.shelf import Shelf
@@ -29,9 +30,9 @@ class Doc(Workflow[DocState]):
         "shorten": Written,
     }
 
-    def __init__(self, folder: Path, state: DocState) -> None:
-        super().__init__(folder, state)
-        self.repo = Repo(folder.parent.parent)
+    @cached_property
+    def repo(self) -> Repo:
+        return Repo(self.folder.parent.parent)
 
     @classmethod
     def home(cls, run: str) -> Path:
@@ -233,7 +234,7 @@ class Doc(Workflow[DocState]):
         lines += [f"Question: {q['question']} {q.get('answer', '(open)')}" for q in facts["questions"]]
         lines += [f"Pull request: {published['pr_url']}"] if "pr_url" in published else []
         save_json(self.folder / "summary.json", facts)
-        self.warnings += record.log_done(self.repo.root, "\n".join(lines[:50]))
+        self.warnings += self.recorder.log_done(self.repo.root, "\n".join(lines[:50]))
         self.finish("failed" if error else "complete", "\n".join(lines), error, **facts)
 
     def accept(self, task: Task, reply: Any) -> None:

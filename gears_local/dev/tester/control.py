@@ -5,6 +5,7 @@ from pathlib import Path
 from gears_local.dev import clock, github, runs, targets
 from gears_local.dev.languages import LANGUAGES
 from gears_local.dev.languages.base import Unit, join
+from gears_local.dev.record import Recorder
 from gears_local.dev.repo import Repo
 from gears_local.dev.tester import bench, findings, schedule
 from gears_local.dev.tester.ledger import FOLDER, LEASE_SECONDS, Ledger
@@ -14,7 +15,7 @@ from gears_local.render.text import count
 from gears_schemas.errors import GearsError, Json
 
 
-def start(target: targets.Target, settings: Settings) -> Json:
+def start(target: targets.Target, settings: Settings, recorder: Recorder) -> Json:
     repo = Repo.here()
     units, warnings = targets.resolve(repo, target)
     _require_tools(repo, units)
@@ -30,7 +31,7 @@ def start(target: targets.Target, settings: Settings) -> Json:
         ledger.remove("stop")
         ledger.write("start_ts", f"{tester.state.started}\n")
         ledger.write("workspace_map.tsv", "".join(f"{unit.id}\t{unit.root}\n" for unit in units))
-        tester.warnings = warnings + findings.file_cards(repo, ledger)
+        tester.warnings = warnings + findings.file_cards(repo, ledger, recorder)
         terms = {"login": consent.login, "base": consent.base} if consent else {}
         return tester.started(_plan(tester.state, ledger.folder), units=[unit.id for unit in units], **terms)
 

@@ -2,10 +2,11 @@
 
 import shlex
 
-from gears_local.dev import github, record
+from gears_local.dev import github
 from gears_local.dev.languages import LANGUAGES, rust
 from gears_local.dev.languages.base import Outcome, Unit
 from gears_local.dev.prose import fenced
+from gears_local.dev.record import Recorder
 from gears_local.dev.repo import Repo
 from gears_local.dev.severity import SEVERITIES, at_least
 from gears_local.dev.tester import bench
@@ -64,13 +65,13 @@ def record_bug(
     ledger.append("failed", unit, **bug)
 
 
-def file_cards(repo: Repo, ledger: Ledger) -> list[str]:
+def file_cards(repo: Repo, ledger: Ledger, recorder: Recorder) -> list[str]:
     """Give each bug that has no card one, and return a warning for each that the record refused."""
     bugs, warnings = ledger.lines("failed"), []
     for bug in (bug for bug in bugs if not bug.get("card")):
         problem = f"The tester found a {bug['severity']} bug in {bug['unit']}: {bug['summary']}"
         try:
-            bug["card"] = record.file_defect(repo.root, bug["hash"], _card(bug), problem)
+            bug["card"] = recorder.file_defect(repo.root, bug["hash"], _card(bug), problem)
         except GearsError as error:
             warnings.append(f"Bug {bug['hash']} has no card yet; the next start tries again. {error}")
         if bug["card"]:

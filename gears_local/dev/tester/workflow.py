@@ -2,10 +2,11 @@
 
 import shutil
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from gears_local.dev import clock, record
+from gears_local.dev import clock
 from gears_local.dev.languages import LANGUAGES
 from gears_local.dev.repo import Repo
 from gears_local.dev.runs import Reply, Task, Workflow, Written, read_written, refuse
@@ -32,10 +33,13 @@ class Tester(Workflow[TesterState]):
         "classify": Classification,
     }
 
-    def __init__(self, folder: Path, state: TesterState) -> None:
-        super().__init__(folder, state)
-        self.repo = Repo(folder.parent.parent)
-        self.ledger = Ledger(folder)
+    @cached_property
+    def repo(self) -> Repo:
+        return Repo(self.folder.parent.parent)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.folder)
 
     @classmethod
     def home(cls, run: str) -> Path:
@@ -121,7 +125,7 @@ class Tester(Workflow[TesterState]):
         self._release()
 
     def _release(self) -> None:
-        self.warnings += findings.file_cards(self.repo, self.ledger)
+        self.warnings += findings.file_cards(self.repo, self.ledger, self.recorder)
         bench.clean(self.repo, self.iteration)
         self.state.hashes += [trial.hash for trial in self.iteration.trials]
         self.state.iteration = None
@@ -133,7 +137,7 @@ class Tester(Workflow[TesterState]):
         bugs = [line for line in lines if line["log"] == "failed"]
         done = f"{count(self.state.iterations, 'iteration')}: {schedule.tally(lines)}"
         summary = [f"The tester run {schedule.ENDINGS[reason]}. {done}.", *map(findings.headline, bugs)]
-        self.warnings += record.log_done(self.repo.root, "\n".join(summary[:50]))
+        self.warnings += self.recorder.log_done(self.repo.root, "\n".join(summary[:50]))
         for line in lines:
             if line["log"] in ("dropped", "compile_failed"):
                 fate = "dropped" if line["log"] == "dropped" else f"quarantine/{line['hash']}.patch"
