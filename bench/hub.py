@@ -143,6 +143,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
         furnish(Path(home))
         bench, hub = Bench(Path(home)), (given.gears, "hub")
+        bench.command("", given.gears, "init", "--project", "bench")()  # so the shared layer is read too
         stack.callback(bench.command("", *hub, "daemon", "stop"))
         stack.callback(bench.command("", MCPORTER, "daemon", "stop"))
         last_skill, arguments = f"skill-{SKILLS - 1}", json.dumps(ECHO)

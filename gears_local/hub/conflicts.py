@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
+from gears_local.hub.fixed_tools import HUB_TOOLS
 from gears_schemas.errors import Json
 
-HUB_TOOLS = ("list_skills", "request_skill", "call_tool")
 _COVERED = {
     "file_io": ("read_file", "write_file", "list_directory"),
     "web_search": ("search", "brave_search"),

@@ -43,6 +43,9 @@ def test_a_server_added_as_its_readme_says_can_be_called(user, npm_servers, tmp_
     assert "note.txt" in user.out("call", "fs", "list_directory", json.dumps({"path": str(tmp_path)}))
     missing = json.dumps({"path": str(tmp_path / "gone")})
     assert "ENOENT" in user.out("call", "fs", "read_text_file", "-", stdin=missing, code=1)
+    assert """gears hub call fs read_multiple_files '{"paths": "<array>"}'""" in user.out(
+        "request-skill", "fs"
+    )
     assert "path" in json.loads(user.out("tools", "fs", "read_text_file"))["required"]
 
 

@@ -16,7 +16,7 @@ from gears_schemas.errors import GearsError, Json
 @command(example="gears hub status")
 @click.option("--check", is_flag=True, help="Ask whether superpowers has a newer commit.")
 def status(check: bool) -> None:
-    """Show the servers, skill directories and settings in effect."""
+    """Show what is registered and in effect."""
     catalog = open_catalog()
     result = {
         "context": catalog.project.data.get("context", {}).get("name") or "global",

@@ -22,7 +22,7 @@ from gears_schemas.errors import GearsError, Json, UsageError
 )
 @click.option("--remove", is_flag=True, help="Withdraw it from every device.")
 def share(name: str, kind: str | None, remove: bool) -> None:
-    """Put a server or a skill into the record, for your other devices."""
+    """Send a server or a skill to your other devices."""
     from gears_local.hub.manage import share as sharing
     from gears_local.workspace import open_workspace
 
@@ -40,7 +40,7 @@ def share(name: str, kind: str | None, remove: bool) -> None:
 @click.option("--yes", is_flag=True, help="Approve without being asked.")
 @click.option("--revoke", is_flag=True, help="Withdraw the approval.")
 def approve(server_id: str | None, yes: bool, revoke: bool) -> None:
-    """Allow a project's or a shared server to run on this device.
+    """Allow a project's or a shared server to run here.
 
     With no id, list the servers that are waiting.
     """

@@ -51,7 +51,7 @@ def onboard(
     dry_run: bool,
     scope: str,
 ) -> int:
-    """Register the skills, server and plugin that a package offers."""
+    """Register everything that a package offers."""
     choices = onboarding.Choices(None if mcp_id is None else checked_name(mcp_id), mcp_script, copy_skills)
     warnings = open_catalog().warnings
     items = onboarding.onboard(chosen_scope(scope), path, choices, dry_run=dry_run)
@@ -68,7 +68,7 @@ def onboard(
 @source_option
 @dry_run_option
 def update(kind: str | None, name: str | None, source_path: Path | None, dry_run: bool) -> int:
-    """Refresh servers, skills and superpowers from their sources."""
+    """Refresh entries from their sources."""
     if kind == "superpowers" and name is not None:
         raise UsageError("`update superpowers` takes no name. Leave it out.")
     if source_path and kind != "superpowers" and not name:
@@ -95,7 +95,7 @@ def update_superpowers(ctx: click.Context, /, source_path: Path | None, dry_run:
 @dry_run_option
 @click.option("--remove", is_flag=True, help="Remove what install added.")
 def install(clients: tuple[str, ...], dry_run: bool, remove: bool) -> int:
-    """Install the skill that teaches coding clients to use the hub."""
+    """Teach your coding clients to use the hub."""
     warnings: list[str] = []
     if remove:
         items = self_skill.uninstall(clients, dry_run=dry_run)

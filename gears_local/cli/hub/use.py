@@ -42,7 +42,7 @@ def _perform(catalog: Catalog, server: str, request: Json, no_daemon: bool = Fal
 @command("request-skill", example="gears hub request-skill review")
 @click.argument("name")
 def request_skill(name: str) -> None:
-    """Print a skill's instructions, and how to call its tools."""
+    """Print a skill, and how to call its tools."""
     catalog = open_catalog()
     skill = catalog.skill(name)
     warn(skill.warnings)
@@ -75,7 +75,12 @@ def request_skill(name: str) -> None:
 
 
 def _call_line(catalog: Catalog, server: str, tool: str, schema: Json) -> Json:
-    blanks = json.dumps(dict.fromkeys(schema.get("required") or [], "..."), ensure_ascii=False)
+    def blank(name: str) -> str:
+        described = (schema.get("properties") or {}).get(name)
+        kind = described.get("type") if isinstance(described, dict) else None
+        return f"<{kind if isinstance(kind, str) else 'value'}>"
+
+    blanks = json.dumps({name: blank(name) for name in schema.get("required") or []}, ensure_ascii=False)
     return {"server": server, "tool": tool, "command": catalog.command("call", server, tool, blanks)}
 
 
@@ -84,7 +89,7 @@ def _call_line(catalog: Catalog, server: str, tool: str, schema: Json) -> Json:
 @click.argument("tool", required=False)
 @no_daemon_option
 def tools(server: str, tool: str | None, no_daemon: bool) -> None:
-    """List a server's tools, or print one tool's input schema."""
+    """List a server's tools, or show one's schema."""
     catalog = open_catalog()
     found = {each["name"]: each for each in _perform(catalog, server, {"do": "tools"}, no_daemon)["tools"]}
     warn(catalog.warnings)

@@ -19,50 +19,18 @@ from gears_local.hub import limits
 from gears_local.hub.backends.pool import Pool
 from gears_local.hub.catalog import Catalog
 from gears_local.hub.conflicts import ToolKey, expose
+from gears_local.hub.fixed_tools import HUB_TOOLS, check_arguments
 from gears_local.hub.listing import list_skills, render_instructions, render_skills
 from gears_local.hub.places import GLOBAL, Scope
 from gears_local.hub.reading import reason
 from gears_local.hub.servers import approvals_file
 from gears_local.hub.skills import ALL_TOOLS, Skill
 from gears_local.system.mcp_stdio import ToolChanges, error_result, serve_stdio, text_result
-from gears_schemas.errors import GearsError, Json, UsageError
+from gears_schemas.errors import GearsError, Json
 
 _Context = ServerRequestContext[Any]
 _STRAGGLER_SECONDS = 3  # how long a reply waits for the other backends once one is ready
 _FIRST_LIST_SECONDS = 6  # clients give a server about ten seconds to start
-
-
-def _hub_tool(name: str, description: str, /, *, read_only: bool, **inputs: str) -> Json:
-    schema = {
-        "type": "object",
-        "properties": {key: {"type": kind} for key, kind in inputs.items()},
-        "required": [key for key, kind in inputs.items() if kind == "string"],
-        "additionalProperties": False,
-    }
-    hints = {"readOnlyHint": read_only}
-    return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
-
-
-_HUB_TOOLS = {
-    tool["name"]: tool
-    for tool in (
-        _hub_tool("list_skills", "List the skills available here. Call this first.", read_only=True),
-        _hub_tool(
-            "request_skill",
-            "Get a skill's instructions, and unlock its tools.",
-            read_only=True,
-            name="string",
-        ),
-        _hub_tool(
-            "call_tool",
-            "Call a tool that request_skill unlocked, even if it is not in your tool list.",
-            read_only=False,
-            server="string",
-            tool="string",
-            arguments="object",
-        ),
-    )
-}
 
 
 class Disclosure:
@@ -160,7 +128,7 @@ class Disclosure:
                 await asyncio.wait(starting, return_when=asyncio.FIRST_COMPLETED)
 
     def _listed(self) -> list[Json]:
-        return [*_HUB_TOOLS.values(), *(self._tools[key] | {"name": n} for n, key in self._exposed.items())]
+        return [*HUB_TOOLS.values(), *(self._tools[key] | {"name": n} for n, key in self._exposed.items())]
 
     async def _announce(self) -> None:
         if self._session and self._announced is not None and self._announced != (listed := self._listed()):
@@ -182,8 +150,8 @@ class Disclosure:
         self._announced = self._announced or self._listed()
         name, given = params.name, params.arguments or {}
         try:
-            if name in _HUB_TOOLS:
-                _check_arguments(name, given)
+            if name in HUB_TOOLS:
+                check_arguments(name, given)
             self._refresh(ctx, always=name in ("list_skills", "request_skill"))
             if name == "list_skills":
                 return text_result(render_skills(list_skills(self._catalog, frozenset(self._requested))))
@@ -277,18 +245,6 @@ class Disclosure:
         for task in self._discoveries.values():
             task.cancel()
         await self.pool.close()
-
-
-def _check_arguments(name: str, given: Json) -> None:
-    schema = _HUB_TOOLS[name]["inputSchema"]
-    problems = [(key, "is not an input of this tool") for key in given if key not in schema["properties"]]
-    problems += [
-        (key, "must be a string") for key in schema["required"] if not isinstance(given.get(key), str)
-    ]
-    if not isinstance(given.get("arguments", {}), dict | None):
-        problems.append(("arguments", "must be an object"))
-    if problems:
-        raise UsageError(f"The arguments of {name} are wrong. Correct them, and call it again.", problems)
 
 
 def serve(load: Callable[[], Catalog]) -> None:
