@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.cloud import Cloud
+from tests.support.lab import Lab
+
 settings.register_profile("gears", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("gears")
 
@@ -42,6 +45,20 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public test data (../shared/data) is not beside the checkout")
     return folder
+
+
+@pytest.fixture
+def cloud(tmp_path):
+    """A server and its devices in this process, with no sockets."""
+    with Cloud(tmp_path / "cloud") as made:
+        yield made
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """Real `gears` processes. Whatever it starts is ended with the test."""
+    with Lab(tmp_path / "lab") as made:
+        yield made
 
 
 @pytest.hookimpl(wrapper=True)

@@ -13,6 +13,8 @@ YAML_BYTES = 1 * MB
 CHUNK_BYTES = 256 * KB
 ARTIFACT_BYTES = 50 * MB
 BATCH_BYTES = 256 * MB
+SHARE_BYTES = 8 * MB  # a hub definition, as JSON
+QUERY_SECONDS = 10
 
 PAGE_BYTES = 900 * 1000  # compressed; proxies cut at 1 MB
 PAGE_PLAIN_BYTES = 8 * MB  # the same page, unpacked

@@ -58,6 +58,8 @@ def rows(item: Entity) -> list[Row]:
         ("desk_open", (agent, at, item.id, kind, workspace, project, item.extra.get("firstRead")))
         for agent in desks
     ]
+    if desks and item.get("reminder"):
+        found.append(("links", ("reminder", f"{to} {project}", item.id)))
     if kind == "info" and desks == [""]:
         found += [("links", ("read", agent, item.id)) for agent in readers(item)]
     return found

@@ -1,0 +1,1 @@
+"""Exchanging ops with a server: push, pull, heal, park and listen."""

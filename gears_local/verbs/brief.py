@@ -1,0 +1,134 @@
+"""The briefing: what an agent reads after `status`, kept to a budget."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gears_local.render import record_text
+from gears_local.verbs import desk
+from gears_local.verbs.artifact_reading import as_text, generated_index
+from gears_local.verbs.card_keys import find_card
+from gears_local.verbs.card_reading import Selection, card_json
+from gears_local.verbs.context import Context
+from gears_local.verbs.revisions import content_of, current_version, live_versions
+from gears_local.verbs.session import read_session
+from gears_schemas import ids, names
+from gears_schemas.errors import GearsError, Json
+
+STANDING = ("index", "context", "memory", "instructions")
+_LEAST_BUDGET = 200
+_LINE_BYTES = 20  # no listed line is shorter, which bounds how many are worth reading
+
+
+class Part(NamedTuple):
+    name: str
+    text: str
+    whole: bool = True  # whether `text` is all that there is
+    keep_end: bool = False  # a log is cut at its start
+    mark: tuple[str, str] | None = None  # the artifact and revision that reading all of it amounts to
+
+
+def get_brief(ctx: Context, *, card: str | None = None, budget: int = 16_000) -> Json:
+    """`text` is at most `budget` bytes (0: no limit), and ends by naming the parts in `cut`."""
+    if 0 < budget < _LEAST_BUDGET:
+        raise GearsError("invalid_input", f"A budget is 0, for none, or at least {_LEAST_BUDGET} bytes.")
+    parts = list(_card_parts(ctx, card) if card else _project_parts(ctx, budget // _LINE_BYTES))
+    blocks = [f"## {part.name}\n{part.text.strip()}\n\n".encode() for part in parts]
+    shares = [len(block) for block in blocks]
+    if budget and (sum(shares) > budget or not all(part.whole for part in parts)):
+        longest_notice = min(len(_notice([part.name for part in parts]).encode()), budget // 2)
+        shares = _share_out(shares, budget - longest_notice)
+    text, cut = "", []
+    for part, block, share in zip(parts, blocks, shares, strict=True):
+        if share < len(block) or not part.whole:
+            cut.append(part.name)
+        elif part.mark:
+            ctx.set_mark(*part.mark)
+        text += _cut(part, block, share)
+    if cut:
+        room = budget - len(text.encode())
+        text += _notice(cut).encode()[:room].decode(errors="ignore")
+    empty = "Nothing to brief yet. Save free--context.md to tell the next agent where things stand."
+    return {"text": text.strip() or empty, "parts": [part.name for part in parts], "cut": cut}
+
+
+def _notice(cut: list[str]) -> str:
+    return f"Cut to fit the budget: {', '.join(cut)}.\n"
+
+
+def _share_out(sizes: list[int], budget: int) -> list[int]:
+    """Small parts go in whole, and the large ones share what is left equally."""
+    shares = [0] * len(sizes)
+    for taken, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        shares[index] = min(sizes[index], budget // (len(sizes) - taken))
+        budget -= shares[index]
+    return shares
+
+
+def _cut(part: Part, block: bytes, share: int) -> str:
+    if share >= len(block):
+        return block.decode()
+    heading, _, body = block.partition(b"\n")
+    room = share - len(heading) - len("\n...\n\n\n")
+    if room < _LINE_BYTES:
+        return ""
+    if part.keep_end:
+        kept = b"...\n" + (body[-room:].partition(b"\n")[2].rstrip() or body[-room:].rstrip())
+    else:
+        kept = (body[:room].rpartition(b"\n")[0] or body[:room]) + b"\n..."
+    return (heading + b"\n" + kept + b"\n\n").decode(errors="ignore")
+
+
+def _project_parts(ctx: Context, most_lines: int) -> Iterator[Part]:
+    if total := ctx.replica.value("SELECT count(*) FROM artifacts WHERE workspace = ?", ctx.workspace):
+        listed = [line for line in generated_index(ctx, most_lines).split("\n") if line.startswith("- ")]
+        yield Part(names.GENERATED_INDEX, "\n".join(listed), len(listed) == total)
+    for topic in STANDING:
+        for suffix in ("", *(f"-{project.name}" for project in ctx.scope())):
+            yield from _artifact_part(ctx, f"free--{topic}{suffix}.md")
+    log = read_session(ctx, limit=most_lines // 4)
+    if log["entries"]:
+        lines = "\n".join(map(record_text.entry_line, log["entries"]))
+        yield Part(f"Session log, {log['day']}", lines, not log["omitted"], keep_end=True)
+    lines = ""
+    active = Selection(ctx, ["doing", "review"]).narrowed(kind="story").page(most_lines // 10)
+    active += Selection(ctx, ["todo"]).narrowed(kind="story").page(10)
+    ctx.replica.views.load([found["id"] for found in active])
+    for found in active:
+        story = record_text.story_sentence(
+            card_json(ctx, ctx.replica.entity(found["id"]), True)["cardData"]["story"]
+        )
+        lines += f"{record_text.card_line(found)}\n  {story}\n"
+    if lines:
+        yield Part("Active stories", lines)
+
+
+def _card_parts(ctx: Context, key: str) -> Iterator[Part]:
+    card = card_json(ctx, find_card(ctx, key))
+    yield Part(card["key"], record_text.card_text(card | {"comments": []}))
+    sql = "SELECT id FROM desk WHERE card = ? AND (+type = 'handoff' OR +type = 'ask' AND open) ORDER BY at"
+    items = desk.items_json(ctx, [id for (id,) in ctx.replica.rows(sql, card["id"])])
+    for name, lines in (
+        ("Handoffs and open questions", map(record_text.item_text, items)),
+        ("Comments", map(record_text.note_line, card["comments"])),
+        ("Log entries", map(record_text.entry_line, read_session(ctx, card=card["id"], limit=0)["entries"])),
+    ):
+        if text := "\n".join(lines):
+            yield Part(name, text, keep_end=True)
+    for name in card["artifacts"]:
+        yield from _artifact_part(ctx, name)
+
+
+def _artifact_part(ctx: Context, name: str) -> Iterator[Part]:
+    id = ids.artifact_id(ctx.workspace, name)
+    if (version := current_version(ctx, id)) is None:
+        return
+    try:
+        text = as_text(content_of(ctx, version))
+    except GearsError as error:
+        yield Part(version["name"], error.message)
+        return
+    if text is None:
+        yield Part(version["name"], f"Binary, {version['size']:,} bytes.")
+        return
+    warning = "(In conflict: this is one of its versions.)\n" if len(live_versions(ctx, id)) > 1 else ""
+    yield Part(version["name"], warning + text.removeprefix("\ufeff"), mark=(id, version["revision"]))

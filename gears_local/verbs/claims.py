@@ -1,0 +1,127 @@
+"""Claiming a card, and letting it go."""
+
+from gears_local.verbs.authority import op_for, settle
+from gears_local.verbs.card_keys import find_card
+from gears_local.verbs.card_reading import Selection, as_list, card_json
+from gears_local.verbs.context import Context
+from gears_schemas import authority, times
+from gears_schemas.errors import GearsError, Json
+from gears_schemas.folds import cards, claims
+from gears_schemas.merge import Entity
+
+
+def claim_card(
+    ctx: Context,
+    *,
+    key: str | None = None,
+    label: list[str] | str | None = None,
+    parent: str | None = None,
+    for_: str = "2h",
+    steal: bool = False,
+    wait: float = 0,
+) -> Json:
+    """Ask for that card, or the first ready one. The door does the waiting: for the server, or for a card."""
+    seconds = times.parse_duration(for_)
+    if not 0 < seconds <= claims.LONGEST_SECONDS:
+        raise GearsError(
+            "invalid_input", "A claim lasts from one second to one year.", [("for", "is out of range")]
+        )
+    card = find_card(ctx, key) if key else _first_ready(ctx, as_list(label), parent)
+    name, state = cards.shown_key(card), cards.state_of(card)
+    if state not in cards.OPEN_STATES:
+        raise GearsError("closed", f"{name} is {state}. To work on it again: `gears card move {name} todo`.")
+    if (held := live_claim(ctx, card)) and not steal:
+        raise already_claimed(ctx, card, held)
+    if held:
+        end_claims(ctx, card, f"{ctx.label(ctx.agent)} took it over")
+    elif lapsed := [claim["request"] for claim in claims.unanswered(card)]:
+        ctx.write("card.release", card.id, {"ends": lapsed})  # or the authority would grant those first
+    if state != "todo":
+        ctx.edit("card.edit", card, {"state": "todo"})
+    request = ctx.write("card.claim", card.id, {"seconds": seconds} | git_position(ctx))
+    if ctx.is_authority:
+        settle(ctx.writer)
+    result = card_json(ctx, card)
+    if "claim" in result:
+        result["claim"]["id"] = request.id
+    return result
+
+
+def _first_ready(ctx: Context, labels: list[str], parent: str | None) -> Entity:
+    mine = (
+        Selection.ready(ctx).narrowed(labels, parent).where("coalesce(assignee, ?) = ?", ctx.agent, ctx.agent)
+    )
+    for found in mine.page(1):
+        return ctx.replica.entity(found["id"])
+    raise GearsError(
+        "none_ready", "No card is ready for you. `gears card list --blocked` shows what is waiting."
+    )
+
+
+def claim_outcome(ctx: Context, card_id: str, request: str) -> Json:
+    """The card, if this request stands or is unanswered; otherwise the refusal that the authority's answer is."""
+    card = ctx.replica.entity(card_id)
+    held = live_claim(ctx, card)
+    if held and held["request"] == request:
+        result = card_json(ctx, card)
+        result["claim"]["id"] = request
+        return result
+    if held:
+        raise already_claimed(ctx, card, held)
+    raise GearsError("claimed", f"{cards.shown_key(card)} was taken and moved on first. Claim another card.")
+
+
+def withdraw(ctx: Context, card_id: str, request: str) -> None:
+    """End a request whose refusal the caller has heard, so that it is neither granted later nor told again."""
+    if request in ctx.replica.entity(card_id).extra.get("requests", ()):
+        ctx.write("card.release", card_id, {"ends": [request]})
+    ctx.write("desk.edit", authority.lost_claim_id(request), {"closed": "told"})
+
+
+def release_card(ctx: Context, *, key: str) -> Json:
+    card = find_card(ctx, key)
+    name, held = cards.shown_key(card), live_claim(ctx, card)
+    if held is None:
+        raise GearsError("not_claimed", f"Nobody holds {name}, so there is nothing to release.")
+    if held["agent"] != ctx.agent:
+        who = ctx.label(held["agent"])
+        raise GearsError(
+            "claimed", f"Only {who} can release {name}. To take it: `gears card claim {name} --steal`."
+        )
+    end_claims(ctx, card, "another session of yours released it", ctx.agent)
+    return card_json(ctx, card)
+
+
+def live_claim(ctx: Context, card: Entity) -> Json | None:
+    claim = claims.standing(card)
+    return (
+        claim
+        if claim and claim["until"] > ctx.now and cards.state_of(card) in cards.CLAIMABLE_STATES
+        else None
+    )
+
+
+def already_claimed(ctx: Context, card: Entity, held: Json) -> GearsError:
+    name = cards.shown_key(card)
+    return GearsError(
+        "claimed",
+        f"{name} is held by {ctx.label(held['agent'])} until {times.iso(held['until'])}. "
+        f"Claim another card, or take this one with `gears card claim {name} --steal`.",
+    )
+
+
+def end_claims(ctx: Context, card: Entity, why: str, of_agent: str | None = None) -> None:
+    """Release the claims known here, and tell each holder but the caller."""
+    known = {claim["request"]: claim for claim in (*claims.granted(card), *claims.unanswered(card))}
+    ending = [claim for claim in known.values() if of_agent in (None, claim["agent"])]
+    if ending:
+        ctx.write("card.release", card.id, {"ends": [claim["request"] for claim in ending]})
+    for claim in ending:
+        if claim["holder"] != ctx.holder:
+            ctx.writer.store([op_for(ctx.writer, authority.lost_claim(card, claim, why))])
+
+
+def git_position(ctx: Context) -> Json:
+    if "git" not in ctx.memo:
+        ctx.memo["git"] = ctx.caller.device.git_position() if ctx.caller.device else None
+    return {"git": ctx.memo["git"]} if ctx.memo["git"] else {}

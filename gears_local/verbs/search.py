@@ -1,0 +1,99 @@
+"""Searching cards, desk items, artifacts and log entries at once."""
+
+from gears_local.store import search
+from gears_local.store.database import EACH, each
+from gears_local.verbs.card_keys import known_as
+from gears_local.verbs.context import Context, choice, listing, present
+from gears_schemas import folds, ids, times
+from gears_schemas.errors import GearsError, Json
+from gears_schemas.folds import artifacts, cards
+from gears_schemas.merge import Entity
+
+KINDS = ("card", "desk", "artifact", "entry")
+_SNIPPET = 160  # characters
+
+
+def search_record(
+    ctx: Context, *, query: str, kind: str | None = None, limit: int = 20, offset: int = 0
+) -> Json:
+    """All of the words must occur. A card or item is found by its comments too, and a card by its key."""
+    if not query.strip():
+        raise GearsError("invalid_input", "Give some words to search for.", [("query", "must not be empty")])
+    words = search.words_of(query)
+    wanted = choice(kind, KINDS, "kind") if kind else None
+    hits = _by_key(ctx, query) if wanted in (None, "card") else {}
+    if words:
+        for entity, n in search.matches(ctx.replica.db, words):
+            if wanted in (None, folds.SUBJECTS[entity[-1]].name):
+                hits.setdefault(entity, n)
+    found = _in_scope(ctx, list(hits))
+    page = found[offset : offset + limit if limit else None]
+    ctx.replica.views.load(page)
+    results = [_result(ctx, ctx.replica.entity(id), hits[id], words) for id in page]
+    return listing("results", results, len(found))
+
+
+def _by_key(ctx: Context, query: str) -> dict[str, int | None]:
+    current, former = known_as(ctx, query)
+    return dict.fromkeys((*current, *former))
+
+
+def _in_scope(ctx: Context, entities: list[str]) -> list[str]:
+    """Those of this workspace, or of the named project. A comment whose card has not arrived is of neither."""
+    projects = {p.id for p in (ctx.scope() if ctx.named_project else ctx.workspace_projects())}
+    here, values = ctx.in_workspace()
+    queries = {
+        ids.CARD: (f"cards WHERE +project IN {EACH}", [each(projects)]),
+        ids.DESK: (f"desk WHERE ({here} OR recipient = ?)", [*values, ctx.agent]),
+        ids.ARTIFACT: ("artifacts WHERE workspace = ?", [ctx.workspace]),
+    }
+    kept: set[str] = set()
+    for subject, (source, given) in queries.items():
+        if some := [id for id in entities if id[-1] == subject]:
+            kept.update(
+                id
+                for (id,) in ctx.replica.rows(f"SELECT id FROM {source} AND id IN {EACH}", *given, each(some))
+            )
+    entries = [id for id in entities if id[-1] == ids.ENTRY]
+    if entries and len(projects) < len(ctx.projects):
+        sql = (
+            f"SELECT entity FROM ops WHERE entity IN {EACH} AND CAST(header AS TEXT) ->> 'project' IN {EACH}"
+        )
+        entries = [id for (id,) in ctx.replica.rows(sql, each(entries), each(projects))]
+    kept.update(entries)
+    return [id for id in entities if id in kept]
+
+
+def _result(ctx: Context, entity: Entity, n: int | None, words: list[str]) -> Json:
+    kind = folds.SUBJECTS[entity.id[-1]].name
+    ref, state = entity.id, None
+    if kind == "card":
+        ref, title, state = cards.shown_key(entity), str(entity.get("title")), cards.state_of(entity)
+    elif kind == "artifact":
+        version = artifacts.versions(artifacts.heads(entity))[-1]
+        ref, title = version["name"], version["title"] or version["name"]
+    else:
+        title = f"{entity.get('type') or entity.get('kind')} from {ctx.label(entity.born('agent'))}"
+    text = cards.words(entity)[1] if n is None else search.text_at(ctx.replica.db, n)
+    return present(
+        kind=kind,
+        ref=ref,
+        title=title,
+        snippet=_snippet(text, words) or title,
+        state=state,
+        outside=entity.get("outside"),
+        project=ctx.project_name(entity.born("project")),
+        at=times.iso(entity.at()),
+    )
+
+
+def _snippet(text: str, words: list[str]) -> str:
+    """The stretch around the first of the words. The index matches by stem, so a word's start will do."""
+    lower = text.lower()
+    for length in (None, 4):
+        places = [place for word in words if (place := lower.find(word.lower().rstrip("*")[:length])) >= 0]
+        if places:
+            break
+    start = max(0, min(places, default=0) - _SNIPPET // 3)
+    stretch = " ".join(text[start : start + _SNIPPET].split())
+    return "…" * bool(start) + stretch + "…" * (start + _SNIPPET < len(text))

@@ -1,0 +1,147 @@
+"""A workspace's tie to its server: who it is, and a whole sync."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from gears_local.verbs.context import present
+from gears_local.workspace import credentials
+from gears_schemas import ids
+from gears_schemas.errors import GearsError, Json, Unreachable
+from gears_schemas.times import SECOND
+
+if TYPE_CHECKING:
+    from gears_local.sync.exchange import Exchange
+    from gears_local.sync.http import Server
+    from gears_local.workspace.workspace import Workspace
+
+PATIENCE_SECONDS = 30
+LOG_IN = "Run `gears login URL`."
+
+
+def server_at(url: str | None) -> "Server | None":
+    """A new connection with this device's token for that address. A job's address and token come first."""
+    login = credentials.login_at(url) if url else None
+    found = credentials.from_environment() or (url and login and (url, login["token"]))
+    if not found:
+        return None
+    from gears_local.sync.http import Server
+
+    return Server(*found)
+
+
+class Link:
+    def __init__(self, workspace: "Workspace") -> None:
+        self._workspace = workspace
+        self._replica = workspace.replica
+        self._server: Server | None = None
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+        self._server = None
+
+    def server(self, timeout: float = PATIENCE_SECONDS) -> "Server | None":
+        """None for a workspace that has never had one. The connection is kept while its token is current."""
+        url = self._replica.setting("server")
+        fresh = server_at(url)
+        if fresh is None:
+            if not self._replica.setting("has_server"):
+                return None
+            advice = f"Run `gears login {url}`." if url else LOG_IN
+            raise GearsError(
+                "not_logged_in", f"This workspace has a server, and this device has no token for it. {advice}"
+            )
+        kept = self._server
+        if kept is None or (kept.url, kept.token, kept.timeout) != (fresh.url, fresh.token, timeout):
+            self.close()
+            fresh.timeout = timeout
+            self._server = kept = fresh
+        return kept
+
+    def exchange(self, timeout: float = PATIENCE_SECONDS, **options: Any) -> "Exchange | None":
+        """Push and pull, leaving the folder alone. `options` are those of `Exchange`."""
+        server = self.server(timeout)
+        if server is None:
+            return None
+        from gears_local.sync.exchange import Exchange
+
+        if not self._replica.setting("log"):
+            from gears_local.workspace.joining import meet
+
+            meet(self._workspace, server)
+        exchange = Exchange(self._replica, server, self._workspace.record.world.clock, **options)
+        exchange.run()
+        if exchange.pulled:
+            self._follow_project()
+        return exchange
+
+    def try_briefly(self, timeout: float = 2, **options: Any) -> bool:
+        """Exchange the record's small ops if the server answers soon, and say whether it did."""
+        try:
+            return self.exchange(timeout, files=False, **options) is not None
+        except GearsError:
+            return False
+
+    def _follow_project(self) -> None:
+        """A lone repository goes where its project goes, when another device moves that to a workspace."""
+        workspace = self._workspace
+        if workspace.caller.project and not self._replica.setting("is_root"):
+            sql = "SELECT workspace, workspace_name FROM projects WHERE id = ?"
+            for id, name in self._replica.db.rows(sql, ids.named(ids.PROJECT, workspace.caller.project)):
+                if id != ids.named(ids.WORKSPACE, workspace.caller.workspace):
+                    from gears_local.workspace.moving import move_folder
+
+                    move_folder(workspace, name)
+
+    def sync(self, progress: Callable[[int, int], None] | None = None, patient: bool = False) -> Json:
+        workspace, replica = self._workspace, self._replica
+        reports = [workspace.folder.run(patient=patient)]
+        newest = replica.log.newest()
+        exchange = self.exchange(**present(progress=progress))
+        if exchange is None:
+            with workspace.transaction():  # as its own authority, it tells the holders of lapsed claims
+                pass
+        elif replica.log.newest() != newest:
+            reports.append(workspace.folder.run(patient=patient))
+        replica.index(backlog=0 if exchange and exchange.pulled > 1000 else 64)
+        with workspace.reading() as ctx:
+            sql = "SELECT name FROM artifacts WHERE workspace = ? AND {} ORDER BY name"
+            conflicts, kept = (
+                replica.rows(sql.format(c), ctx.workspace) for c in ("versions > 1", "overruled_delete")
+            )
+            skew = replica.setting("skew")
+            return present(
+                server=self._server.url if exchange and self._server else None,
+                pushed=exchange.pushed if exchange else 0,
+                pulled=exchange.pulled if exchange else 0,
+                pending=replica.log.pending_count(),
+                parked=replica.log.parked_count(),
+                conflicts=[name for (name,) in conflicts],
+                newlyParked=exchange.newly_parked if exchange else 0,
+                refusedFiles=[
+                    {
+                        "name": name,
+                        "reason": reason,
+                        "new": any(name in report.newly_refused for report in reports),
+                    }
+                    for name, (_, reason) in workspace.folder.ledger.refusals().items()
+                ],
+                keptDespiteDelete=[name for (name,) in kept],
+                rewound=sorted({name for report in reports for name in report.rewound}),
+                healed=(exchange and exchange.healed) or None,
+                clockSkewSeconds=round(skew / SECOND) if skew else None,
+            )
+
+    @contextlib.contextmanager
+    def around_a_job(self, writes: bool) -> Iterator[None]:
+        with contextlib.suppress(Unreachable):
+            self.sync()
+        yield
+        if writes:
+            try:
+                self.sync()
+            except Unreachable as error:
+                raise Unreachable(
+                    f"The write is done here, but is not sent: do not repeat it. {error.message}"
+                ) from error

@@ -1,0 +1,73 @@
+"""Logging this device in and out."""
+
+import contextlib
+from pathlib import Path
+
+from gears_local.sync.http import Server, checked_url
+from gears_local.system.home import host_name
+from gears_local.workspace import credentials, identity, joining
+from gears_local.workspace.link import LOG_IN, server_at
+from gears_local.workspace.place import find_place
+from gears_local.workspace.workspace import Workspace
+from gears_schemas import names
+from gears_schemas.errors import GearsError, Json
+
+
+def log_in(
+    folder: Path, url: str, user: str, password: str, agent: str | None = None, insecure: bool = False
+) -> Json:
+    """Inside a workspace, this also joins the server with all that the workspace holds."""
+    url, place = checked_url(url, insecure), find_place(folder)
+    with Workspace(place, agent) if place else contextlib.nullcontext() as workspace:
+        label = workspace.caller.agent if workspace else identity.acting_agent(agent, None)[0]
+        request = {"user": user, "password": password, "agent": names.checked_label(label, "an agent")}
+        with contextlib.closing(Server(url)) as server:
+            login = server.json("POST", "/v1/login", request | {"host": host_name()})
+        if not isinstance(login.get("token"), str):
+            raise server.not_gears("no token")
+        if workspace and workspace.replica.setting("log") not in (None, login["log"]):
+            _revoke(Server(url, login["token"]))
+            raise GearsError(
+                "other_log",
+                "This workspace synced with another server or account. To carry it over to this one, add --move.",
+            )
+        earlier = credentials.login_at(url)
+        credentials.keep(url, login)
+        if earlier:
+            _revoke(Server(url, earlier["token"]))
+        result = {"server": url, "user": login["user"], "agent": login["agent"], "device": login["device"]}
+        if workspace is None:
+            return result
+        if agent:
+            with workspace.replica.write():
+                workspace.replica.set("agent", login["agent"])
+        return result | joining.join(workspace, url)
+
+
+def _revoke(server: Server) -> None:
+    with contextlib.closing(server), contextlib.suppress(GearsError):
+        server.json("POST", "/v1/logout", {})
+
+
+def current_server(folder: Path) -> Server:
+    """The server of this workspace, or outside one that of the latest login."""
+    place, url = find_place(folder), None
+    if place:
+        with Workspace(place) as workspace:
+            url = workspace.replica.setting("server")
+    server = server_at(url or credentials.latest_url())
+    if server is None:
+        raise GearsError("not_logged_in", f"This device is not logged in. {LOG_IN}")
+    return server
+
+
+def log_out(folder: Path) -> Json:
+    """The token is kept while the server cannot be reached, so that it can still be revoked."""
+    with contextlib.closing(current_server(folder)) as server:
+        try:
+            server.json("POST", "/v1/logout", {})
+        except GearsError as error:
+            if error.code != "unauthorized":
+                raise
+    credentials.forget(server.url)
+    return {"server": server.url, "loggedOut": True}

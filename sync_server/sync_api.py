@@ -1,0 +1,62 @@
+"""The routes by which devices sync."""
+
+from collections.abc import AsyncIterator
+
+from sse_starlette import EventSourceResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from gears_local.verbs.context import Caller
+from gears_schemas import wire
+from sync_server import admit
+from sync_server.auth.accounts import Device
+from sync_server.http import bearer, json_response, read_body, server_of
+from sync_server.server import Server
+
+
+async def sync(request: Request) -> Response:
+    page = await read_body(request)
+
+    def exchange() -> bytes:
+        with server_of(request).tenants.use(bearer(request).account) as tenant:
+            return admit.exchange(tenant, page)
+
+    return Response(await run_in_threadpool(exchange), media_type=wire.CONTENT_TYPE)
+
+
+def projects(request: Request) -> Response:
+    device = bearer(request)
+    with server_of(request).tenants.use(device.account) as tenant:
+        return json_response(
+            tenant.call(Caller(device.agent, device.id, ""), "list_projects", {}) | {"agent": device.agent}
+        )
+
+
+async def events(request: Request) -> Response:
+    return length_stream(server_of(request), await run_in_threadpool(bearer, request))
+
+
+def length_stream(server: Server, device: Device) -> Response:
+    """Server-sent events, each the length of the tenant's log. It ends once the device is revoked."""
+    server.events.check_room(device.account)
+
+    def length() -> int | None:
+        if server.accounts.device(device.id) is None:
+            return None
+        with server.tenants.use(device.account) as tenant:
+            return tenant.cursor().seq
+
+    async def messages() -> AsyncIterator[bytes]:
+        async for grown in server.events.lengths(device.account, lambda: run_in_threadpool(length)):
+            yield b"data: %d\n\n" % grown
+
+    return EventSourceResponse(messages(), ping=3600)
+
+
+ROUTES = [
+    Route("/v1/sync", sync, methods=["POST"]),
+    Route("/v1/projects", projects),
+    Route("/v1/events", events),
+]
