@@ -45,11 +45,15 @@ def short_id(id: str) -> str:
     return id[:8]
 
 
+def entry_marks(entry: Json) -> list[str]:
+    return [mark for mark in ("automatic", "parked") if entry.get(mark)]
+
+
 def entry_line(entry: Json) -> str:
     about = f" on {inline(entry['card'])}" if "card" in entry else ""
-    automatic = " (automatic)" if entry.get("automatic") else ""
+    marks = "".join(f" ({mark})" for mark in entry_marks(entry))
     who = inline(entry.get("agent", "?"))
-    return f"{minute(entry['at'])} {inline(entry['kind'])} by {who}{about}{automatic}: {block(entry['text'])}"
+    return f"{minute(entry['at'])} {inline(entry['kind'])} by {who}{about}{marks}: {block(entry['text'])}"
 
 
 def note_line(note: Json) -> str:
@@ -57,13 +61,12 @@ def note_line(note: Json) -> str:
 
 
 def story_sentence(story: Json) -> str:
-    role = spelled_out(story.get("asA", ""))
-    leads = {"asA": "As an" if role.lower().startswith(tuple("aeio")) else "As a", "iWant": "I want"}
-    parts = [
-        f"{lead} {spelled_out(story[name])}"
-        for name, lead in (leads | {"soThat": "so that"}).items()
-        if story.get(name)
-    ]
+    role = spelled_out(story.get("asA", "")).lower()
+    article = (
+        "" if role.startswith(("the ", "a ", "an ")) else " an" if role.startswith(tuple("aeio")) else " a"
+    )
+    leads = {"asA": f"As{article}", "iWant": "I want", "soThat": "so that"}
+    parts = [f"{lead} {spelled_out(story[name])}" for name, lead in leads.items() if story.get(name)]
     return block(" ".join(filter(None, (", ".join(parts), spelled_out(story.get("text", ""))))))
 
 
@@ -82,6 +85,7 @@ def card_notes(card: Json) -> list[str]:
         *(f"#{inline(label)}" for label in card["labels"]),
         *([f"for {inline(card['assignee'])}"] if "assignee" in card else ()),
         *causes,
+        *(["parked"] if card.get("parked") else ()),
         *(["clash"] if card.get("clashed") or card.get("clashes") else ()),
     ]
 
@@ -138,6 +142,7 @@ def _card_facts(card: Json) -> Json:
         "Created": f"{made}, source {inline(card['cardData']['source'])}",
         "Key": card.get("provisional")
         and "provisional; it gets a number at the next sync, and keeps working",
+        "Parked": card.get("parked") and "the server refused a write to it: `gears parked list`",
         "Also known as": joined(card["aliases"]),
         "Unshaped": card.get("unshaped") and "it was imported without all that its shape asks for",
         "Claim": "claim" in card and f"{holder(card)}, until {minute(card['claim']['until'])}",
@@ -176,7 +181,8 @@ def item_notes(item: Json) -> list[str]:
     closed = f"closed: {inline(item['closed'])}" if "closed" in item else "" if item["open"] else "read"
     if "promotedTo" in item:
         closed = f"promoted to {inline(item['promotedTo'])}"
-    return list(filter(None, (closed, item.get("replies") and count(item["replies"], "reply", "replies"))))
+    replies = item.get("replies") and count(item["replies"], "reply", "replies")
+    return list(filter(None, (closed, replies, item.get("parked") and "parked")))
 
 
 def item_gist(item: Json) -> str:

@@ -184,11 +184,14 @@ def _hit(hit: Json) -> str:
     return lines(f"{hit['kind']} {where}{marks}: {inline(hit['title'])}", snippet)
 
 
+def _changed_value(field: str, value: object) -> str:
+    if field == "git":
+        return text.git_text(value)
+    return joined(value) if isinstance(value, list) else inline(value, 80)
+
+
 def changes_text(event: Json) -> str:
-    changes = (
-        f"{inline(field)}={joined(value) if isinstance(value, list) else inline(value, 80)}"
-        for field, value in event["changes"].items()
-    )
+    changes = (f"{inline(field)}={_changed_value(field, value)}" for field, value in event["changes"].items())
     marks = [text.OUTSIDE] * bool(event.get("outside")) + ["[redacted]"] * bool(event.get("redacted"))
     return " ".join([*marks, "; ".join(changes)]).strip()
 

@@ -125,7 +125,7 @@ def inbox_text(inbox: Json) -> str:
         *_part("For you", map(text.item_line, inbox["questions"]), totals["questions"], more, True),
         *_part("In review", review, totals["review"], more, True),
         *_to_settle(inbox, more),
-        f"Since {text.minute(inbox['since'])}:" + ("" if inbox["agents"] else " no log entries or claims"),
+        f"Since {text.minute(inbox['since'])}:" + ("" if inbox["agents"] else " nothing was done"),
         *(row for agent in inbox["agents"] for row in _activity(agent)),
     )
 
@@ -136,5 +136,7 @@ def _activity(agent: Json) -> Iterator[str]:
     for card in agent["claimed"]:
         yield f"    holds {text.card_line(card)}"
     for entry in agent["entries"]:
-        where = inline(entry.get("card") or entry.get("project", ""))
-        yield f"    {text.minute(entry['at'])} {inline(entry['kind'])} in {where}: {inline(entry['text'], 200)}"
+        where, words = inline(entry.get("card") or entry.get("project", "")), inline(entry["text"], 200)
+        yield f"    {text.minute(entry['at'])} {inline(entry['kind'])} in {where}: {words}"
+    if agent.get("touched"):
+        yield f"    last wrote to {text.joined(agent['touched'])}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gears_local.render import record_text
+from gears_local.render.text import printable
 from gears_local.verbs import desk
 from gears_local.verbs.artifact_reading import as_text, generated_index
 from gears_local.verbs.card_keys import find_card
@@ -13,9 +14,11 @@ from gears_local.verbs.revisions import content_of, current_version, live_versio
 from gears_local.verbs.session import read_session
 from gears_schemas import ids, names
 from gears_schemas.errors import GearsError, Json
+from gears_schemas.folds import cards
 
 STANDING = ("index", "context", "memory", "instructions")
 _LEAST_BUDGET = 200
+_WAITING_STORIES = 10
 _LINE_BYTES = 20  # no listed line is shorter, which bounds how many are worth reading
 
 
@@ -32,7 +35,7 @@ def get_brief(ctx: Context, *, card: str | None = None, budget: int = 16_000) ->
     if 0 < budget < _LEAST_BUDGET:
         raise GearsError("invalid_input", f"A budget is 0, for none, or at least {_LEAST_BUDGET} bytes.")
     parts = list(_card_parts(ctx, card) if card else _project_parts(ctx, budget // _LINE_BYTES))
-    blocks = [f"## {part.name}\n{part.text.strip()}\n\n".encode() for part in parts]
+    blocks = [printable(f"## {part.name}\n{part.text.strip()}\n\n").encode() for part in parts]
     shares = [len(block) for block in blocks]
     if budget and (sum(shares) > budget or not all(part.whole for part in parts)):
         longest_notice = min(len(_notice([part.name for part in parts]).encode()), budget // 2)
@@ -45,7 +48,7 @@ def get_brief(ctx: Context, *, card: str | None = None, budget: int = 16_000) ->
             ctx.set_mark(*part.mark)
         text += _cut(part, block, share)
     if cut:
-        room = budget - len(text.encode())
+        room = budget - len(text.encode()) - len("\n")
         text += _notice(cut).encode()[:room].decode(errors="ignore")
     empty = "Nothing to brief yet. Save free--context.md to tell the next agent where things stand."
     return {"text": text.strip() or empty, "parts": [part.name for part in parts], "cut": cut}
@@ -89,17 +92,24 @@ def _project_parts(ctx: Context, most_lines: int) -> Iterator[Part]:
     if log["entries"]:
         lines = "\n".join(map(record_text.entry_line, log["entries"]))
         yield Part(f"Session log, {log['day']}", lines, not log["omitted"], keep_end=True)
-    lines = ""
-    active = Selection(ctx, ["doing", "review"]).narrowed(kind="story").page(most_lines // 10)
-    active += Selection(ctx, ["todo"]).narrowed(kind="story").page(10)
+    begun, waiting = (
+        Selection(ctx, states).narrowed(kind="story") for states in (["doing", "review"], ["todo"])
+    )
+    active = begun.page(most_lines // 10) + waiting.page(_WAITING_STORIES)
     ctx.replica.views.load([found["id"] for found in active])
-    for found in active:
-        story = record_text.story_sentence(
-            card_json(ctx, ctx.replica.entity(found["id"]), True)["cardData"]["story"]
-        )
-        lines += f"{record_text.card_line(found)}\n  {story}\n"
-    if lines:
-        yield Part("Active stories", lines)
+    stories = [
+        f"{record_text.card_line(found)}\n  {record_text.story_sentence(_story(ctx, found['id']))}"
+        for found in active
+    ]
+    if more := begun.total() + waiting.total() - len(active):
+        stories.append(f"And {more:,} more: `gears card list --type story`")
+    if stories:
+        yield Part("Active stories", "\n".join(stories))
+
+
+def _story(ctx: Context, card: str) -> Json:
+    story = cards.card_data(ctx.replica.entity(card).fields())["story"]
+    return story if isinstance(story, dict) else {}
 
 
 def _card_parts(ctx: Context, key: str) -> Iterator[Part]:

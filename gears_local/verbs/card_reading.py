@@ -22,14 +22,14 @@ _WAITS = {
     waits.QUESTION: "question",
 }
 _SHORT = (
-    "id, key, type, title, state, priority, labels, project, assignee, parent, blockers, waits, clashes, at, moved,"
-    " claim_agent, claim_until, claim_confirmed"
+    "id, key, type, title, state, priority, labels, project, assignee, parent, blockers, waits, clashes,"
+    " at, moved, claim_agent, claim_until, claim_confirmed"
 )
 
 
 def read_card(ctx: Context, *, key: str) -> Json:
     card = find_card(ctx, key)
-    result = card_json(ctx, card)
+    result = card_json(ctx, card) | {"version": content_version(card)}
     if former := [id for id in known_as(ctx, key)[1] if id != card.id]:
         result["formerHolders"] = short_cards(ctx, f"id IN {EACH}", [each(former)])
     noted = ctx.replica.setting("cycles")
@@ -37,6 +37,12 @@ def read_card(ctx: Context, *, key: str) -> Json:
         if card.id in cycle:
             result["cycle"] = [key_of(ctx, id) for id in cycle]
     return result
+
+
+def content_version(card: Entity) -> str:
+    """It changes with every edit to a field, and with no comment, claim or key."""
+    writes = {write[0] for register in card.edits.values() for write in register}
+    return ids.derived("v", card.id, *sorted(writes))[-13:]
 
 
 def document(ctx: Context, card: Entity) -> Json:
@@ -73,6 +79,7 @@ def card_json(ctx: Context, card: Entity, is_new: bool = False) -> Json:
         aliases=[alias for alias in aliases if alias != key],
         provisional=None if "keys" in card.extra else True,
         lastHeldBy=ctx.label(last["agent"]) if last and "claim" not in result else None,
+        parked=ctx.parked(card.id),
         git=card.extra.get("git"),
         unshaped=card.get("unshaped") or None,
         agent=ctx.label(card.born("agent")),
@@ -133,6 +140,7 @@ def _short_card(ctx: Context, row: Sequence[Any], keys: dict[str, str]) -> Json:
         assignee=ctx.label(assignee),
         parent=keys.get(parent, parent),
         blockedBy=[keys.get(blocker, blocker) for blocker in orjson.loads(blockers)] if blockers else [],
+        parked=ctx.parked(id),
         clashed=bool(clashes) or None,
         at=times.iso(at),
         movedAt=times.iso(moved),

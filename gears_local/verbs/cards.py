@@ -1,22 +1,21 @@
 """Writing cards."""
 
 import itertools
-from collections.abc import Callable
 
+from gears_local.render.record_text import OUTSIDE, story_sentence
 from gears_local.store import cycles
 from gears_local.verbs import claims
 from gears_local.verbs.authority import settle
+from gears_local.verbs.card_fields import Changes
 from gears_local.verbs.card_keys import find_card, key_of
-from gears_local.verbs.card_reading import card_json, document
-from gears_local.verbs.context import Context, choice, filled, present
+from gears_local.verbs.card_reading import card_json, content_version, document
+from gears_local.verbs.context import Context, choice, filled
 from gears_local.verbs.desk import closable
 from gears_local.verbs.shapes import Shape
-from gears_schemas import card_input, ids, limits, names
-from gears_schemas.errors import GearsError, Json, near
+from gears_schemas import card_input, ids
+from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import cards
-from gears_schemas.merge import SETS, Entity, text
-
-_CLEARABLE = ("description", "assignee", "parent", "external")
+from gears_schemas.merge import Entity, text
 
 
 def create_card(
@@ -43,23 +42,29 @@ def create_card(
     """With `from_desk`, that item is promoted: it closes, and gives the title and description if none are."""
     item = closable(ctx, from_desk, "promote") if from_desk else None
     if item:
-        said = text(item.get("text"), "").strip()
+        said = f"{OUTSIDE if item.get('outside') else ''} {text(item.get('text'), '')}".strip()
         title = title or said.partition("\n")[0][:100]
         description = description or (said if said != title else None)
         source = source or ("user" if item.born("agent") == ids.USER else None)
     project = (item and not ctx.project and ctx.projects.get(item.born("project") or "")) or ctx.one_project()
-    numbers = map(str, itertools.count(1))
-    fields = _plain_fields(ctx, title or "", type, state, priority, description, assignee, parent, external)
-    fields |= card_input.seeds(fields["type"])
-    fields |= _members(ctx, True, labels, blocked_by, artifacts)
-    fields |= _data_fields(fields, numbers.__next__, card_data, set_, story, accept, source)
-    fields = {field: value for field, value in fields.items() if value is not None}
+    changes = Changes(ctx, {})
+    changes.plain(title=title or "", type=type, state=state, priority=priority, description=description)
+    changes.plain(assignee=assignee, parent=parent, external=external)
+    changes.fields |= card_input.seeds(changes.fields.get("type", ""))
+    for name, members in (("labels", labels), ("blockedBy", blocked_by), ("artifacts", artifacts)):
+        changes.members(name, members)
+    changes.data(map(str, itertools.count(1)).__next__, card_data, set_, story, accept, source)
+    fields = {field: value for field, value in changes.fields.items() if value is not None}
     fields.setdefault("source", ctx.caller.source)
+    if any(path in ("title", "type", "cardData") for path, _ in changes.faults):
+        changes.refuse_faults()  # a shape would only report what these faults left out
 
     draft = Entity(ctx.writer.new_id(ids.CARD))
     draft.base, draft.created = fields, {"project": project.id}
-    shape = Shape(ctx, f"card-{fields['type']}")
-    shape.check(document(ctx, draft), lambda: _how_to_complete(fields, shape))
+    shape, content = Shape(ctx, f"card-{fields['type']}"), document(ctx, draft)
+    with changes.gathering("shape"):
+        shape.check(content, lambda: _how_to_complete(content, shape, item))
+    changes.refuse_faults()
     if not ctx.is_authority:
         fields["provisional"] = unused_provisional_key(ctx, project.prefix, draft.id)
     ctx.write("card.create", draft.id, fields, project.id, shape=shape.version)
@@ -84,18 +89,24 @@ def unused_provisional_key(ctx: Context, prefix: str, card: str) -> str:
     return key
 
 
-def _how_to_complete(fields: Json, shape: Shape) -> str:
-    import shlex
+def _how_to_complete(card: Json, shape: Shape, item: Entity | None) -> str:
+    """The command again, with what was given and a place in capitals for what was not."""
+    from shlex import quote
 
-    kind, title = fields["type"], shlex.quote(fields["title"][:100] or "TITLE")
-    story = "As a ROLE, I want GOAL, so that REASON" if kind == "story" else "ONE SENTENCE ON WHY"
-    flags = "" if kind == "story" else f" --type {kind}"
+    kind, data, title = card["type"], card["cardData"], quote(card["title"][:100] or "TITLE")
+    story = story_sentence(data["story"]) or "ONE SENTENCE ON WHY"
+    if kind == "story":
+        places = dict(zip(card_input.STORY_PARTS, ("ROLE", "GOAL", "REASON"), strict=True))
+        story = story_sentence({part: data["story"].get(part) or place for part, place in places.items()})
+    criteria = [one["text"] for one in data["acceptance"] if one["text"]] or ["HOW TO TELL IT IS DONE"]
+    command = f"gears desk promote {item.id[:8]}" if item else f"gears card create {title}"
+    command += "" if kind == "story" else f" --type {kind}"
+    command += f" --story {quote(story)}" + "".join(f" --accept {quote(words)}" for words in criteria)
     rules = f"`gears shape show {shape.name}` gives this workspace's own rules. " if shape.heads else ""
-    return (
-        f"The card was not created. {rules}Complete it:\n"
-        f'    gears card create {title}{flags} --story "{story}" --accept "HOW TO TELL IT IS DONE"\n'
-        f"If it is not shaped yet, leave it on the desk:\n    gears desk send work {title}\nWhat it lacks:"
+    offer = (
+        "" if item else f"If it is not shaped yet, leave it on the desk:\n    gears desk send work {title}\n"
     )
+    return f"The card was not created. {rules}Complete it:\n    {command}\n{offer}What it lacks:"
 
 
 def update_card(
@@ -125,30 +136,37 @@ def update_card(
     remove_artifacts: list[str] | None = None,
     external: str | None = None,
     source: str | None = None,
+    replace: bool = False,
+    version: str | None = None,
 ) -> Json:
-    """Write only what is named. Lists gain what they are given; criteria are numbered from 1."""
+    """Write only what is named. Lists gain what they are given; criteria are numbered from 1.
+
+    With `replace`, the lists and sections given stand in for the card's own. With the `version` of a
+    `read_card`, the update is refused if the card's content has changed since.
+    """
     card = find_card(ctx, key)
-    current = card.fields()
-    fields = _plain_fields(ctx, title, type, state, priority, description, assignee, parent, external)
-    if type:
-        fields |= {seed: "" for seed in card_input.seeds(fields["type"]) if current.get(seed) is None}
+    if version and version != content_version(card):
+        name = cards.shown_key(card)
+        advice = f"Run `gears card read {name} --json` again, and repeat your edit."
+        raise GearsError("stale", f"{name} has changed since this copy was read. {advice}")
+    changes = Changes(ctx, current := card.fields())
+    changes.plain(title=title, type=type, state=state, priority=priority, description=description)
+    changes.plain(assignee=assignee, parent=parent, external=external)
+    if changes.fields.get("type") not in (None, current.get("type")):
+        changes.fields |= {f: "" for f in card_input.seeds(changes.fields["type"]) if current.get(f) is None}
     for name in unset or ():
-        fields |= {name: None} if name in _CLEARABLE else _section_removal(name, current)
-    gone = _members(ctx, None, remove_labels, unblock, remove_artifacts)
-    added = _members(ctx, True, labels, blocked_by, artifacts)
-    spelling = {
-        ids.folded(field): field for field, there in current.items() if there and field.startswith(SETS)
-    }
-    fields |= {spelling.get(ids.folded(field), field): there for field, there in (gone | added).items()}
-    fields |= _criteria_fields(current, remove_accept or [], tick or [], untick or [])
-    fields |= _data_fields(
-        current | fields, lambda: ctx.writer.world.random(4).hex(), card_data, set_, story, accept, source
-    )
-    if not fields:
+        changes.unset(name)
+    changes.members("labels", labels, remove_labels, replace)
+    changes.members("blockedBy", blocked_by, unblock, replace)
+    changes.members("artifacts", artifacts, remove_artifacts, replace)
+    changes.data(lambda: ctx.writer.world.random(4).hex(), card_data, set_, story, accept, source, replace)
+    changes.criteria(remove_accept or [], tick or [], untick or [])
+    changes.refuse_faults()
+    if not changes.fields:
         raise GearsError(
             "invalid_input", "Name something to change. `gears card update --help` lists what can be."
         )
-    return _change(ctx, card, fields)
+    return _change(ctx, card, changes.fields)
 
 
 def move_card(ctx: Context, *, key: str, state: str, note: str | None = None) -> Json:
@@ -166,24 +184,20 @@ def comment_card(ctx: Context, *, key: str, text: str) -> Json:
 
 def _change(ctx: Context, card: Entity, fields: Json) -> Json:
     """Write those of the fields that change something or settle a clash."""
-    state = fields.get("state")
+    state, clashes = fields.get("state"), card.clashes()
     if state == "doing" and claims.live_claim(ctx, card):
-        del fields["state"]  # it shows as doing already, and must be ready again if the claim lapses
-    clashes = card.clashes()
+        fields["state"] = "todo"  # it shows as doing already, and must be ready again if the claim lapses
     shown = {"state": "todo", "priority": cards.DEFAULT_PRIORITY} | card.fields()
     fields = {
         field: value for field, value in fields.items() if shown.get(field) != value or field in clashes
     }
-    draft = Entity(card.id)
-    draft.base, draft.created = card.fields() | fields, card.created
-    after = document(ctx, draft)
-    refusal = f"{cards.shown_key(card)} was not changed."
-    Shape(ctx, f"card-{after['type']}" if after["type"] in cards.TYPES else "card").check(
-        after, refusal, None if "type" in fields and not card.get("unshaped") else lambda: document(ctx, card)
-    )
-    links = any(value and (f == "parent" or f.startswith("blockedBy/")) for f, value in fields.items())
+    _check_shape(ctx, card, fields)
+    reopened = "state" in fields and cards.state_of(card) not in cards.OPEN_STATES
+    links = reopened or any(v and (f == "parent" or f.startswith("blockedBy/")) for f, v in fields.items())
     was_in_cycle = links and _cycle(ctx, card)
-    position = claims.git_position(ctx) if "state" in fields else {}
+    position = claims.git_position(ctx) if state else {}
+    if not fields and position and position["git"] != card.extra.get("git"):
+        ctx.write("card.edit", card.id, position)
     ctx.edit("card.edit", card, fields, position)
     if links and not was_in_cycle:
         _refuse_cycle(ctx, card)
@@ -193,6 +207,19 @@ def _change(ctx: Context, card: Entity, fields: Json) -> Json:
     if state == "done":
         result["unticked"] = [item["text"] for item in result["cardData"]["acceptance"] if not item["done"]]
     return result
+
+
+def _check_shape(ctx: Context, card: Entity, fields: Json) -> None:
+    """A change is refused only for a fault that it adds."""
+
+    def shape_of(content: Json) -> Shape:
+        return Shape(ctx, f"card-{content['type']}" if content["type"] in cards.TYPES else "card")
+
+    draft = Entity(card.id)
+    draft.base, draft.created = card.fields() | fields, card.created
+    before, after = document(ctx, card), document(ctx, draft)
+    former = shape_of(after if card.get("unshaped") else before)
+    shape_of(after).check(after, f"{cards.shown_key(card)} was not changed.", lambda: before, former)
 
 
 def _cycle(ctx: Context, card: Entity) -> list[str]:
@@ -205,93 +232,5 @@ def _refuse_cycle(ctx: Context, card: Entity) -> None:
         keys = [str(key_of(ctx, id)) for id in cycle[:10]]
         path = " -> ".join([*keys, *["..."] * (len(cycle) > 10), keys[0]])
         raise GearsError(
-            "cycle", f"That link would make cards wait for each other: {path}. Remove another first."
+            "cycle", f"That would make cards wait for each other: {path}. Remove one of the links first."
         )
-
-
-def _plain_fields(
-    ctx: Context,
-    title: str | None,
-    kind: str | None,
-    state: str | None,
-    priority: int | None,
-    description: str | None,
-    assignee: str | None,
-    parent: str | None,
-    external: str | None,
-) -> Json:
-    """The fields that were given. Empty text clears those that can be."""
-    problems = []
-    if title and len(title) > limits.TITLE_CHARS:
-        problems.append(
-            ("title", f"is over {limits.TITLE_CHARS} characters. Put the rest in the description")
-        )
-    if priority is not None and priority > 4:
-        problems.append(("priority", "must be from 0 (first) to 4"))
-    if problems:
-        raise GearsError("invalid_input", "The card's fields are not right.", problems)
-    fields = present(
-        title=title and title.strip(),
-        type=None if kind is None else choice(kind, cards.TYPES, "type"),
-        state=None if state is None else choice(state, cards.STATES, "state"),
-        priority=priority,
-        description=description,
-        assignee=assignee and ctx.find_agent(assignee),
-        parent=parent and find_card(ctx, parent).id,
-        external=external,
-    )
-    return {field: None if value == "" and field in _CLEARABLE else value for field, value in fields.items()}
-
-
-def _members(
-    ctx: Context,
-    there: bool | None,
-    labels: list[str] | None,
-    blockers: list[str] | None,
-    files: list[str] | None,
-) -> Json:
-    paths = [f"labels/{ids.folded(filled(label, 'label').strip())}" for label in labels or ()]
-    paths += [f"blockedBy/{find_card(ctx, key).id}" for key in blockers or ()]
-    paths += [f"artifacts/{names.checked_artifact_name(name)}" for name in files or ()]
-    return dict.fromkeys(paths, there)
-
-
-def _data_fields(
-    current: Json,
-    new_item_id: Callable[[], str],
-    card_data: Json | None,
-    settings: Json | None,
-    story: str | None,
-    accept: list[str] | None,
-    source: str | None,
-) -> Json:
-    fields: Json = {}
-    for data in (
-        present(story=story),
-        card_data,
-        settings and card_input.nested(settings),
-        present(acceptance=accept),
-    ):
-        if data:
-            fields |= card_input.flatten(data, current | fields, new_item_id)
-    if source or "source" in fields:
-        fields["source"] = choice(source or str(fields["source"]), ("agent", "user"), "source")
-    return fields
-
-
-def _criteria_fields(current: Json, remove: list[int], tick: list[int], untick: list[int]) -> Json:
-    held = card_input.item_ids("acceptance", current)
-    if wrong := [number for number in (*remove, *tick, *untick) if not 1 <= number <= len(held)]:
-        raise GearsError(
-            "not_found", f"There is no criterion {wrong[0]}: this card's go from 1 to {len(held)}."
-        )
-    fields: Json = {f"items/acceptance/{held[number - 1]}": None for number in remove}
-    fields |= {f"done/{held[number - 1]}": None for number in untick}
-    return fields | {f"done/{held[number - 1]}": True for number in tick}
-
-
-def _section_removal(name: str, current: Json) -> Json:
-    if fields := card_input.removal(name, current):
-        return fields
-    known = [*_CLEARABLE, *(".".join(path.split("/")[1:]) for path in current if path.startswith("data/"))]
-    raise GearsError("not_found", f"This card has no {name[:80]!r} to remove.{near(name, known)}")

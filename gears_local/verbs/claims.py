@@ -59,7 +59,7 @@ def _first_ready(ctx: Context, labels: list[str], parent: str | None) -> Entity:
 
 
 def claim_outcome(ctx: Context, card_id: str, request: str) -> Json:
-    """The card, if this request stands or is unanswered; otherwise the refusal that the authority's answer is."""
+    """The card, if this request stands or is unanswered; otherwise the authority's answer, as a refusal."""
     card = ctx.replica.entity(card_id)
     held = live_claim(ctx, card)
     if held and held["request"] == request:
@@ -72,7 +72,7 @@ def claim_outcome(ctx: Context, card_id: str, request: str) -> Json:
 
 
 def withdraw(ctx: Context, card_id: str, request: str) -> None:
-    """End a request whose refusal the caller has heard, so that it is neither granted later nor told again."""
+    """End a request whose refusal the caller has heard, so that it is not granted later or told again."""
     if request in ctx.replica.entity(card_id).extra.get("requests", ()):
         ctx.write("card.release", card_id, {"ends": [request]})
     ctx.write("desk.edit", authority.lost_claim_id(request), {"closed": "told"})

@@ -207,6 +207,14 @@ class Context:
             [self.writer.make("agent.create", self.agent, about, workspace=self.workspace, agent=self.agent)]
         )
 
+    @cached_property
+    def _parked(self) -> set[str]:
+        return {id for (id,) in self.replica.db.rows("SELECT entity FROM parked CROSS JOIN ops USING (n)")}
+
+    def parked(self, entity: str) -> bool | None:
+        """True where the server refused a write to this entity, which so shows on this device alone."""
+        return entity in self._parked or None
+
     # What this holder has read. It is local, and never syncs.
 
     def mark(self, what: str) -> str | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from gears_local.store.database import EACH, each
 from gears_local.verbs.card_keys import find_card, key_of
-from gears_local.verbs.context import Context, by_id_prefix, choice, filled, listing, present, sql_limit
+from gears_local.verbs.context import Context, by_id_prefix, choice, filled, listing, present
 from gears_local.verbs.notes import notes_json
 from gears_local.verbs.shapes import Shape
 from gears_schemas import ids, times
@@ -15,6 +15,8 @@ from gears_schemas.merge import Entity, text
 # How each type leaves the desk.
 CLOSINGS = {"ask": ("answer", "drop"), "event": ("dismiss", "promote"), "work": ("done", "promote")}
 _WAIT_MARK = "desk"
+
+Source = tuple[str, list[Any]]  # the SQL after FROM, and its values
 
 
 def send_desk(
@@ -47,24 +49,33 @@ def post(ctx: Context, fields: Json, shape: list[str] | None = None) -> Entity:
 def list_desk(
     ctx: Context, *, type: str | None = None, all: bool = False, limit: int = 50, offset: int = 0
 ) -> Json:
-    """What is open for the caller or for anyone, newest first. Handoffs are listed when asked for by type."""
+    """What is open for the caller or for anyone, newest first. Handoffs never close, so they come last."""
     kind = choice(type, desk.TYPES, "type") if type else None
-    if all or kind == "handoff":
-        here, values = ctx.in_workspace()
-        source = f"desk WHERE ({here} OR recipient IS NOT NULL)"
+    here, values = ctx.in_workspace()
+    if all:
+        sources = [(f"desk WHERE ({here} OR recipient IS NOT NULL)", values)]
     else:
-        source, values = _open_for(ctx, ctx.agent)
+        mine = f"type = 'handoff' AND (recipient IS NULL AND {here} OR recipient = ?)"
+        sources = [open_for(ctx, ctx.agent), (f"desk WHERE {mine}", [*values, ctx.agent])]
     if kind:
-        source, values = f"{source} AND type = ?", [*values, kind]
-    sql = f"SELECT id FROM {source} ORDER BY at DESC, id LIMIT ? OFFSET ?"
-    found = [id for (id,) in ctx.replica.rows(sql, *values, sql_limit(limit), offset)]
-    return listing(
-        "items", items_json(ctx, found), ctx.replica.value(f"SELECT count(*) FROM {source}", *values)
-    )
+        sources = [(f"{source} AND type = ?", [*given, kind]) for source, given in sources]
+    return page_of(ctx, sources, limit, offset)
 
 
-def _open_for(ctx: Context, agent: str) -> tuple[str, list[Any]]:
-    """SQL for an agent's desk. An info for anyone skips those who read it, or came after its first reading."""
+def page_of(ctx: Context, sources: list[Source], limit: int, offset: int = 0) -> Json:
+    """The items of one source after those of another."""
+    found: list[str] = []
+    total = 0
+    for source, values in sources:
+        room = limit - len(found) if limit else -1
+        sql = f"SELECT id FROM {source} ORDER BY at DESC, id LIMIT ? OFFSET ?"
+        found += [id for (id,) in ctx.replica.rows(sql, *values, room, max(0, offset - total))]
+        total += ctx.replica.value(f"SELECT count(*) FROM {source}", *values)
+    return listing("items", items_json(ctx, found), total)
+
+
+def open_for(ctx: Context, agent: str) -> Source:
+    """SQL for an agent's desk. An info for anyone skips its readers, and agents newer than the first."""
     here, values = ctx.in_workspace()
     joined = (
         0 if agent == ids.USER else ctx.replica.value("SELECT at FROM agents WHERE id = ?", agent) or ctx.now
@@ -82,15 +93,18 @@ def _open_for(ctx: Context, agent: str) -> tuple[str, list[Any]]:
 
 
 def arrivals(ctx: Context, after: int, agent: str | None = None, limit: int = 20) -> Json:
-    """The items on an agent's desk with something in them that it has not read, and that is new since op `after`."""
+    """The items on an agent's desk that hold something unread, and new since op number `after`."""
     agent = agent or ctx.agent
-    source, values = _open_for(ctx, agent)
+    source, values = open_for(ctx, agent)
     if after:
         sql = "SELECT DISTINCT entity FROM ops WHERE n > ? AND +kind IN ('desk.create', 'desk.note')"
         if not (changed := [id for (id,) in ctx.replica.rows(sql, after)]):
             return listing("items", [], 0)
         source, values = f"{source} AND id IN {EACH}", [*values, each(changed)]
     found = [id for (id,) in ctx.replica.rows(f"SELECT id FROM {source} ORDER BY at DESC", *values)]
+    if after:  # a handoff never leaves the desk, so it is news only as it arrives, and to its addressee
+        sql = f"SELECT id FROM desk WHERE id IN {EACH} AND +type = 'handoff' AND recipient = ?"
+        found += [id for (id,) in ctx.replica.rows(sql, each(changed), agent)]
     ctx.replica.views.load(found)
 
     def is_news(item: Entity) -> bool:
@@ -195,6 +209,7 @@ def item_json(ctx: Context, item: Entity) -> Json:
         | present(
             at=times.iso(item.at()),
             open=is_open,
+            parked=ctx.parked(item.id),
             project=ctx.project_name(item.born("project")),
             replies=item.extra.get("notes"),
             promotedTo=key_of(ctx, text(fields.get("promotedTo"))),

@@ -29,7 +29,8 @@ def read_history(
         where += f" AND coalesce({header} ->> 'project' IN {EACH}, {header} ->> 'workspace' = ?)"
         values += [projects, ctx.workspace]
     chunks = f"kind = '{artifacts.CHUNK}'"
-    sql = f"SELECT id, header, body FROM ops WHERE {where} AND NOT {chunks} ORDER BY stamp DESC, id DESC LIMIT ? OFFSET ?"
+    sql = f"""SELECT id, header, body FROM ops WHERE {where} AND NOT {chunks}
+              ORDER BY stamp DESC, id DESC LIMIT ? OFFSET ?"""
     ops = [stored(*row) for row in reversed(ctx.replica.rows(sql, *values, sql_limit(limit), offset))]
     count = f"SELECT count(*) FROM ops WHERE {where}"
     total = ctx.replica.value(count, *values) - (
@@ -70,8 +71,9 @@ def event_json(ctx: Context, op: Op) -> Json:
         kind=subject.name if subject else None,
         ref=_ref(ctx, op, data),
         project=ctx.project_name(text(op.head.get("project"))),
-        changes=_changes(ctx, op.kind, data),
+        changes=_changes(ctx, op, data),
         redacted=op.data is None or None,
+        outside=(op.kind == "desk.create" and bool(data.get("outside"))) or None,
     )
 
 
@@ -85,7 +87,8 @@ def _ref(ctx: Context, op: Op, data: Json) -> str | None:
     return name
 
 
-def _changes(ctx: Context, kind: str, data: Json) -> Json:
+def _changes(ctx: Context, op: Op, data: Json) -> Json:
+    kind = op.kind
     if kind == "card.key":
         return {"key": f"{data.get('prefix')}-{data.get('number')}"}
     if kind == "card.grant":
@@ -107,14 +110,23 @@ def _changes(ctx: Context, kind: str, data: Json) -> Json:
         if area in ("labels", "blockedBy", "artifacts", "aliases"):
             name = key_of(ctx, member) if area == "blockedBy" else member
             changes.setdefault(area, []).append(f"{'+' if value else '-'}{name}")
+        elif area in ("items", "done"):
+            section, _, item = member.rpartition("/")
+            name = section or ("ticked" if value else "unticked")
+            words = (
+                value if section and value is not None else _item_text(ctx, op, section or "acceptance", item)
+            )
+            sign = "" if not section else "-" if value is None else "+"
+            changes.setdefault(name, []).append(f"{sign}{_shown(ctx, field, words)}")
         else:
-            changes[_field_name(field)] = _shown(ctx, field, value)
+            changes[member.replace("/", ".") or field] = _shown(ctx, field, value)
     return changes
 
 
-def _field_name(field: str) -> str:
-    area, _, rest = field.partition("/")
-    return f"acceptance.{rest}.done" if area == "done" else rest.replace("/", ".") if rest else field
+def _item_text(ctx: Context, op: Op, section: str, item: str) -> Any:
+    """A list item as it stands, or else as its card was created with it."""
+    card, field = ctx.replica.entity(op.entity), f"items/{section}/{item}"
+    return card.get(field) or card.base.get(field, "an item")
 
 
 def _shown(ctx: Context, field: str, value: Any) -> Any:

@@ -3,6 +3,7 @@
 from gears_local.store import search
 from gears_local.store.database import EACH, each
 from gears_local.verbs.card_keys import known_as
+from gears_local.verbs.claims import live_claim
 from gears_local.verbs.context import Context, choice, listing, present
 from gears_schemas import folds, ids, times
 from gears_schemas.errors import GearsError, Json
@@ -16,7 +17,7 @@ _SNIPPET = 160  # characters
 def search_record(
     ctx: Context, *, query: str, kind: str | None = None, limit: int = 20, offset: int = 0
 ) -> Json:
-    """All of the words must occur. A card or item is found by its comments too, and a card by its key."""
+    """All the words must occur. A card or item is found by its comments too, and a card by its key."""
     if not query.strip():
         raise GearsError("invalid_input", "Give some words to search for.", [("query", "must not be empty")])
     words = search.words_of(query)
@@ -68,7 +69,8 @@ def _result(ctx: Context, entity: Entity, n: int | None, words: list[str]) -> Js
     kind = folds.SUBJECTS[entity.id[-1]].name
     ref, state = entity.id, None
     if kind == "card":
-        ref, title, state = cards.shown_key(entity), str(entity.get("title")), cards.state_of(entity)
+        ref, title = cards.shown_key(entity), str(entity.get("title"))
+        state = "doing" if live_claim(ctx, entity) else cards.state_of(entity)
     elif kind == "artifact":
         version = artifacts.versions(artifacts.heads(entity))[-1]
         ref, title = version["name"], version["title"] or version["name"]

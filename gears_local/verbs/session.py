@@ -78,7 +78,7 @@ def read_session(
     found = [id for (id,) in reversed(ctx.replica.rows(sql, *values, sql_limit(limit), offset))]
     total = ctx.replica.value(f"SELECT count(*) FROM entries WHERE {where}", *values)
     return listing("entries", entries_json(ctx, found), total) | present(
-        day=shown_day and shown_day.isoformat()
+        day=shown_day and shown_day.isoformat(), timezone=str(ctx.zone)
     )
 
 
@@ -121,6 +121,7 @@ def entry_json(ctx: Context, entry: Entity) -> Json:
         project=ctx.project_name(entry.born("project")),
         at=times.iso(entry.at()),
         card=key_of(ctx, text(fields.get("card"))),
+        parked=ctx.parked(entry.id),
         automatic=bool(fields.get("automatic")) or None,
     )
 
@@ -166,7 +167,7 @@ def remind(ctx: Context, seconds: int, watching_since: int) -> None:
             or ctx.replica.entity(id).created
         ):
             continue
-        ask = f"Add to the session log of {project.name}: what is done, decided, broken or next? `gears session new`"
+        ask = f"What is done, decided, broken or next in {project.name}? Log it with `gears session new`."
         fields = {"type": "work", "to": ctx.agent, "text": ask, "reminder": True}
         # It is Gears that writes, not the holder, so an idle agent's claim is not renewed by it.
         ctx.introduce_agent()

@@ -1,5 +1,6 @@
 """The shapes in force in a workspace, and checking a write against them."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from gears_local.store.database import EACH, each
@@ -9,6 +10,8 @@ from gears_schemas.errors import GearsError, Json, near
 from gears_schemas.folds import artifacts
 
 BUILT_IN = "built-in-1"  # raise it with any change to a built-in shape
+
+Fault = tuple[str, str]  # path and message
 
 
 def override_ids(workspace: str, layer: str) -> list[str]:
@@ -34,15 +37,34 @@ class Shape:
         document: Json,
         refusal: str | Callable[[], str],
         before: Callable[[], Json] | None = None,
+        former: "Shape | None" = None,
     ) -> None:
-        """Refuse the document for its faults; or, given what it was `before`, for those that it adds."""
+        """Refuse the document for its faults; or, given what it was `before`, for those that it adds.
+
+        `former` is the shape that applied before, where the change is one of type.
+        """
         faults = shapes.problems(self.schema, document)
         if faults and before:
-            old = set(shapes.problems(self.schema, before()))
-            faults = [fault for fault in faults if fault not in old]
+            faults = _added(faults, shapes.problems((former or self).schema, before()))
         if faults:
             rules = f"Put right what is listed; `gears shape show {self.name}` gives the rules."
             raise GearsError("shape", f"{refusal} {rules}" if isinstance(refusal, str) else refusal(), faults)
+
+
+def _added(faults: list[Fault], old: list[Fault]) -> list[Fault]:
+    """A fault that has only moved up its list, as an item before it went, is not a new one."""
+
+    def unplaced(fault: Fault) -> Fault:
+        return ".".join(part for part in fault[0].split(".") if not part.isdecimal()), fault[1]
+
+    kept = set(faults) & set(old)
+    moved = Counter(unplaced(fault) for fault in old if fault not in kept)
+    added = []
+    for fault in faults:
+        if fault not in kept:
+            moved[unplaced(fault)] -= 1
+            added += [fault] if moved[unplaced(fault)] < 0 else []
+    return added
 
 
 def _overriding_heads(ctx: Context, name: str) -> dict[str, Json]:

@@ -12,7 +12,7 @@ KINDS = ("mcp", "skill")
 
 
 def share_definition(ctx: Context, *, kind: str, name: str, definition: Json | None = None) -> Json:
-    """Share or replace a definition; with none, withdraw it. It travels as chunks, as it may not fit one op."""
+    """Share or replace a definition; with none, withdraw it. It may not fit one op, so it is chunked."""
     kind = choice(kind, KINDS, "kind")
     share = ctx.replica.entity(ids.derived(ids.SHARE, kind, name))
     if definition is None and share.get("definition") is None:

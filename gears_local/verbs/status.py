@@ -1,5 +1,6 @@
 """Where things stand: `status` for an agent that is starting, and `inbox` for the developer."""
 
+from collections import defaultdict
 from typing import Any
 
 from gears_local.store import cycles
@@ -15,15 +16,16 @@ from gears_schemas.folds.desk import TEXTS
 
 SHOWN = 5  # of each list; `totals` has the rest
 _SHOWN_TEXT = 400  # characters of a desk item
+_CLAIMED = f"claim_until > ? AND +state IN ('todo', 'doing') AND +project IN {EACH}"
 
 
 def get_status(ctx: Context) -> Json:
     """One small packet, however large the record. It changes nothing."""
-    ready, items = Selection.ready(ctx).listing(SHOWN), desk.list_desk(ctx, limit=SHOWN)
+    ready = Selection.ready(ctx).listing(SHOWN)
+    items = desk.page_of(ctx, [desk.open_for(ctx, ctx.agent)], SHOWN)
     scope = [project.id for project in ctx.workspace_projects()]
-    live = f"claim_until > ? AND +state IN ('todo', 'doing') AND +project IN {EACH}"
     own_first = f"claim_holder != '{ctx.holder}', claim_agent != '{ctx.agent}', +claim_until"
-    claimed = short_cards(ctx, live, [ctx.now, each(scope)], own_first)
+    claimed = short_cards(ctx, _CLAIMED, [ctx.now, each(scope)], own_first)
     own = [card["id"] for card in claimed if card["claim"]["agent"] == ctx.label(ctx.agent)]
     conflicts, (clashes, clash_count) = conflicted(ctx, [ctx.workspace]), _clashes(ctx, scope, SHOWN)
     sql = "SELECT name, title FROM artifacts WHERE workspace = ? ORDER BY at DESC LIMIT ?"
@@ -137,17 +139,29 @@ def get_inbox(ctx: Context, *, since: str = "24h", limit: int = 20) -> Json:
 
 
 def _activity(ctx: Context, projects: list[str], start: int) -> list[Json]:
-    """Each agent's latest entries and their number, and the cards that it holds."""
+    """Each agent's latest entries and their number, the cards that it holds, and what it last wrote to."""
     recent = f"FROM entries WHERE project IN {EACH} AND at >= ?"
-    counts = dict(ctx.replica.rows(f"SELECT agent, count(*) {recent} GROUP BY agent", each(projects), start))
-    live = f"claim_until > ? AND +state IN ('todo', 'doing') AND +project IN {EACH}"
-    held = short_cards(ctx, live, [ctx.now, each(projects)], "+claim_until")
-    agents = {card["claim"]["agent"]: {"entries": [], "total": 0} for card in held}
-    for agent, total in counts.items():
+    counts = ctx.replica.rows(f"SELECT agent, count(*) {recent} GROUP BY agent", each(projects), start)
+    agents: dict[str, Json] = defaultdict(lambda: {"entries": [], "total": 0, "claimed": [], "touched": []})
+    for agent, total in counts:
         sql = f"SELECT id {recent} AND agent = ? ORDER BY at DESC LIMIT {SHOWN}"
         latest = [id for (id,) in reversed(ctx.replica.rows(sql, each(projects), start, agent))]
-        agents[ctx.label(agent) or ""] = {"entries": entries_json(ctx, latest), "total": total}
-    return [
-        {"agent": label, **did, "claimed": [card for card in held if card["claim"]["agent"] == label]}
-        for label, did in sorted(agents.items())
-    ]
+        agents[ctx.label(agent) or ""] |= {"entries": entries_json(ctx, latest), "total": total}
+    for card in short_cards(ctx, _CLAIMED, [ctx.now, each(projects)], "+claim_until"):
+        agents[card["claim"]["agent"]]["claimed"].append(card)
+    for agent, name in _touched(ctx, projects, start):
+        touched = agents[ctx.label(agent) or ""]["touched"]
+        touched += [name] if len(touched) < 2 * SHOWN else []
+    return [{"agent": label, **did} for label, did in sorted(agents.items())]
+
+
+def _touched(ctx: Context, projects: list[str], start: int) -> list[tuple[str, str]]:
+    """Who wrote to which card or artifact in the latest ops, newest first."""
+    sql = f"""SELECT CAST(header AS TEXT) ->> 'agent' AS who, coalesce(cards.key, artifacts.name) AS what
+              FROM (SELECT entity, kind, stamp, header FROM ops
+                    WHERE stamp >= ? ORDER BY stamp DESC LIMIT 1000)
+              LEFT JOIN cards ON cards.id = entity AND +cards.project IN {EACH}
+              LEFT JOIN artifacts ON artifacts.id = entity
+              WHERE kind NOT IN ('card.key', 'card.grant') AND who NOT NULL AND what NOT NULL
+              GROUP BY who, what ORDER BY max(stamp) DESC"""
+    return ctx.replica.rows(sql, start, each(projects))
