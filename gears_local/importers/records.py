@@ -35,7 +35,6 @@ class Task:
     state: str
     type: str
     priority: int
-    identity: str  # what its card's id is derived from
     description: str = ""
     criteria: list[Criterion] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
@@ -85,7 +84,6 @@ Record = Task | Document | Day | Item
 class Source:
     format: str
     name: str = ""  # of the folder that was read
-    reuses_keys: bool = False  # whether one key can name two different tasks
     records: list[Record] = field(default_factory=list)
     deleted: list[Task] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)  # (ref, reason) of what does not come in

@@ -21,7 +21,7 @@ def read(path: Path) -> Source:
     for name in ("backlog", ".backlog"):
         if (path / name).is_dir() and not (path / "tasks").is_dir():
             path = path / name
-    source = Source("backlog", path.resolve().name, reuses_keys=True)
+    source = Source("backlog", path.resolve().name)
     above = _folders_above(path)
     config = _config(path.resolve(), len(above) + path.is_file())
     shelved: set[Task] = set()
@@ -83,7 +83,6 @@ def _task(ref: str, text: str, folders: list[str], config: Json, source: Source)
     title = fields.text("title") or re.sub(r"(?i)^task:\s*", "", title_of(body) if block is None else "")
     status, kind = text_of(fields.peek("status")), text_of(fields.peek("type"))
     state, place = _state(status, folders, config)
-    created = fields.date("createddate", "created", "createdat", "date")
     task = Task(
         ref,
         key,
@@ -91,9 +90,8 @@ def _task(ref: str, text: str, folders: list[str], config: Json, source: Source)
         state,
         values.type_of(kind),
         fields.priority(),
-        identity=f"{folded(key)}\0{created}",
         labels=values.list_of(fields.take("labels", "tags")),
-        created=created,
+        created=fields.date("createddate", "created", "createdat", "date"),
         updated=fields.date("updateddate", "updated", "updatedat"),
         closed=fields.date("completeddate", "completed"),
     )

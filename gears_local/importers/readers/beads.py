@@ -119,8 +119,8 @@ def _newest(copies: list[Copy], source: Source) -> Copy:
 
 
 def _tombstone(fields: Fields) -> Task:
-    key = fields.text("id")
-    task = Task(fields.ref, key, fields.text("title"), "dropped", "", 0, identity=folded(key))
+    task = Task(fields.ref, fields.text("id"), fields.text("title"), "dropped", "", 0)
+    task.created = values.moment_of(fields.text("createdat"))
     task.updated = values.moment_of(fields.text("deletedat") or fields.text("updatedat"))
     return task
 
@@ -139,7 +139,6 @@ def _task(fields: Fields, now: int) -> Task:
         state,
         values.type_of(kind or "task"),
         fields.priority(),
-        identity=folded(key),
         description=fields.text("description").replace("\r\n", "\n"),
         labels=values.list_of(fields.take("labels")),
         assignee=fields.text("assignee"),
