@@ -19,7 +19,7 @@ def log_in(
     """Inside a workspace, this also joins the server with all that the workspace holds."""
     url, place = checked_url(url, insecure), find_place(folder)
     with Workspace(place, agent) if place else contextlib.nullcontext() as workspace:
-        label = workspace.caller.agent if workspace else identity.acting_agent(agent, None)[0]
+        label = identity.device_agent(agent, workspace.replica.setting("agent") if workspace else None)
         request = {"user": user, "password": password, "agent": names.checked_label(label, "an agent")}
         with contextlib.closing(Server(url)) as server:
             login = server.json("POST", "/v1/login", request | {"host": host_name()})
