@@ -8,7 +8,7 @@ from starlette.routing import Route
 from gears_local import __version__
 from gears_schemas.errors import GearsError
 from sync_server import sync_api
-from sync_server.auth import device_api
+from sync_server.auth import device_api, sessions
 from sync_server.http import error_response, json_response, server_of
 from sync_server.server import Server
 
@@ -23,6 +23,7 @@ def create_app(server: Server) -> Starlette:
         routes=[
             *sync_api.ROUTES,
             *device_api.ROUTES,
+            *sessions.ROUTES,
             Route("/healthz", health),
         ],
         exception_handlers={
