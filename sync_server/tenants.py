@@ -1,8 +1,9 @@
 """A tenant is a replica that is an authority, and whose ops get their places in the log as they commit."""
 
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,16 @@ class Tenant(Record):
     def cursor(self) -> wire.Cursor:
         with self.reading():
             return self.replica.cursor()
+
+    def copy_to(self, path: Path) -> None:
+        """Write the tenant, as of one moment, to a new SQLite file."""
+        with self.turn:
+            self.replica.db.run("VACUUM INTO ?", str(path))
+
+    def replace_with(self, path: Path) -> None:
+        """Become what that file holds, in one transaction that other processes see whole."""
+        with self.turn, self.replica.db.lock, closing(sqlite3.connect(path)) as source:
+            source.backup(self.replica.db.connection)
 
     def close(self) -> None:
         with self.turn:

@@ -38,14 +38,17 @@ def ask_server(method: str, path: str, body: Json | None = None) -> Json:
 @click.option("--user", default="owner", show_default=True, help="The account on the server.")
 @click.option("--password-stdin", is_flag=True, help="Read the password from stdin.")
 @click.option("--insecure", is_flag=True, help="Allow plain http to another machine.")
-def login(url: str, user: str, password_stdin: bool, insecure: bool) -> int:
+@click.option("--move", is_flag=True, help="Carry this workspace over from another server or account.")
+def login(url: str, user: str, password_stdin: bool, insecure: bool, move: bool) -> int:
     """Log this device in. Inside a workspace, join the server with all that it holds."""
     from gears_local.sync.http import checked_url
     from gears_local.workspace.login import log_in
 
     checked_url(url, insecure)
     password = read_password(password_stdin)
-    result = asking_which_project(lambda: log_in(Path(), url, user, password, options().agent, insecure))
+    result = asking_which_project(
+        lambda: log_in(Path(), url, user, password, options().agent, insecure, move)
+    )
     emit(result, joined_text)
     return sync_exit_code(result["sync"]) if "sync" in result else 0
 

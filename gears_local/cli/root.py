@@ -26,6 +26,7 @@ def build_root(commands: Mapping[str, str]) -> Group:
 def run_command(commands: Mapping[str, str], args: Sequence[str]) -> int:
     chosen = Options()
     try:
+        _refuse_undecodable(args)
         code = build_root(commands).main(args, "gears", standalone_mode=False, obj=chosen)
         return code if isinstance(code, int) else 0
     except click.exceptions.NoArgsIsHelpError as bare:
@@ -43,6 +44,12 @@ def run_command(commands: Mapping[str, str], args: Sequence[str]) -> int:
     else:
         say(f"gears: {error}", err=True)
     return error.exit_code
+
+
+def _refuse_undecodable(args: Sequence[str]) -> None:
+    for place, argument in enumerate(args, 1):
+        if not argument.isascii() and argument != argument.encode(errors="replace").decode():
+            raise UsageError(f"Argument {place} is not valid UTF-8 text.")
 
 
 def _explain(cause: Exception) -> GearsError:

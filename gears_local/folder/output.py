@@ -134,12 +134,14 @@ class Output:
                 done.append((change, signature(now) if now and untouched else None))
                 present.add(before.name)
         self.disk.flush([self.disk.folder])
-        with self.transaction():
+        with self.transaction() as ctx:
             for (before, _, head, _), known_by in done:
                 if head:
                     self.ledger.put(Entry(*before[:3], head["revision"], head["hash"], known_by))
                 else:
                     self.ledger.drop(before.artifact, before.slot)
+                    if "redacted" in ctx.replica.entity(before.artifact).extra:
+                        ctx.replica.set("unscrubbed", 1)  # the secret may have been in its name
 
     def clear_staging(self) -> set[str]:
         """Save each displaced file that holds an edit, and give those artifacts. It also follows a crash."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from gears_local.render import record_text as text
 from gears_local.render.record_text import block, inline, joined, lines, minute, short_id
+from gears_local.render.redaction_text import redaction_text
 from gears_local.render.status_text import artifact_line, inbox_text, status_text
 from gears_local.render.text import count, printable
 from gears_schemas.errors import Json
@@ -259,6 +260,7 @@ RENDERERS: dict[str, Renderer] = {
     "rename_artifact": _stored("Renamed"),
     "delete_artifact": _deleted,
     "resolve_artifact": _stored("Resolved"),
+    "redact_text": redaction_text,
     "list_shapes": _list("shapes", _shape_row, "No shapes."),
     "show_shape": _shape,
     "check_shapes": _audit,

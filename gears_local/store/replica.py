@@ -162,6 +162,7 @@ class Replica:
         with self.db.lock:
             self.index()
             with self._session_write():
+                self.db.run("DELETE FROM search WHERE rowid IN (SELECT n FROM search_queue)")
                 self.db.run("INSERT INTO search (search) VALUES ('rebuild')")
             if self.db.scrub():
                 with self._session_write():

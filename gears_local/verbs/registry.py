@@ -51,6 +51,7 @@ VERBS = {
     "rename_artifact": ("artifacts", FILES),
     "delete_artifact": ("artifacts", FILES),
     "resolve_artifact": ("artifacts", FILES),
+    "redact_text": ("redaction", FILES),
     "list_shapes": ("shapes", READS),
     "show_shape": ("shapes", READS),
     "check_shapes": ("shape_audit", READS),

@@ -108,23 +108,21 @@ def write_revision(
     replaced_heads = [head for head in heads if head["revision"] in parents]
     data: Json = present(name=name, parents=parents, imported=imported)
     if content is not None:
-        data |= {
-            "hash": ids.content_hash(content),
-            "size": len(content),
-            "chunks": store_chunks(ctx, content),
-        }
-        supersedes = supersedes or next(
-            (head["supersedes"] for head in replaced_heads if head["supersedes"]), None
-        )
-        data |= present(
-            title=_title(name, content), supersedes=supersedes, shape=_parsed_shape(name, content)
-        )
+        inherited = next((head["supersedes"] for head in replaced_heads if head["supersedes"]), None)
+        data |= described(name, content) | {"chunks": store_chunks(ctx, content)}
+        data |= present(supersedes=supersedes or inherited)
     data["revision"] = ids.revision_id(id, parents, data.get("hash"))
     op = ctx.write(artifacts.REVISION, id, data, replaces=[head["op"] for head in replaced_heads])
     if names.artifact_type(name) == "shape":
         ctx.memo = {key: value for key, value in ctx.memo.items() if key[0] != "shape"}
     ctx.memo.setdefault("revised", set()).add(id)  # the folder is behind until this transaction ends
     return artifacts.revision_of(op, data)
+
+
+def described(name: str, content: bytes) -> Json:
+    """What a revision op says about its content."""
+    about = present(title=_title(name, content), shape=_parsed_shape(name, content))
+    return {"hash": ids.content_hash(content), "size": len(content)} | about
 
 
 def _title(name: str, content: bytes) -> str | None:

@@ -14,7 +14,13 @@ from gears_schemas.errors import GearsError, Json
 
 
 def log_in(
-    folder: Path, url: str, user: str, password: str, agent: str | None = None, insecure: bool = False
+    folder: Path,
+    url: str,
+    user: str,
+    password: str,
+    agent: str | None = None,
+    insecure: bool = False,
+    move: bool = False,
 ) -> Json:
     """Inside a workspace, this also joins the server with all that the workspace holds."""
     url, place = checked_url(url, insecure), find_place(folder)
@@ -25,7 +31,8 @@ def log_in(
             login = server.json("POST", "/v1/login", request | {"host": host_name()})
         if not isinstance(login.get("token"), str):
             raise server.not_gears("no token")
-        if workspace and workspace.replica.setting("log") not in (None, login["log"]):
+        is_other_log = workspace and workspace.replica.setting("log") not in (None, login["log"])
+        if is_other_log and not move:
             _revoke(Server(url, login["token"]))
             raise GearsError(
                 "other_log",
@@ -38,9 +45,13 @@ def log_in(
         result = {"server": url, "user": login["user"], "agent": login["agent"], "device": login["device"]}
         if workspace is None:
             return result
-        if agent:
-            with workspace.replica.write():
+        with workspace.replica.write():
+            if agent:
                 workspace.replica.set("agent", login["agent"])
+            if is_other_log:  # all that it holds is offered to the new log, in the same step as its address
+                workspace.replica.log.rewind(0)
+                for setting, value in (("log", None), ("synced_at", None), ("server", url)):
+                    workspace.replica.set(setting, value)
         return result | joining.join(workspace, url)
 
 

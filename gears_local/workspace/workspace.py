@@ -138,7 +138,7 @@ class Workspace:
                 return waiting.claim(self, given) if name == "claim_card" else waiting.wait_desk(self, given)
             if verb.effect == registry.FILES or name in ("fetch_artifact", "get_brief"):
                 named = (str(given[key]) for key in ("name", "to", "supersedes") if key in given)
-                only = _BRIEFED if name == "get_brief" else tuple(map(ids.folded, named))
+                only = _BRIEFED if name == "get_brief" else tuple(map(ids.folded, named)) or None
                 return self._with_files(only, verb.effect == registry.FILES, lambda: self.run(name, given))
             result = self.run(name, given)
         if name == "create_card" and result.get("provisional"):

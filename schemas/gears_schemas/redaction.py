@@ -1,8 +1,22 @@
 """How a redact op stands in for the body of its target. It is on the target's entity."""
 
+from typing import Any
+
 from gears_schemas.errors import Json
+from gears_schemas.ids import folded
 from gears_schemas.merge import text
 from gears_schemas.op import REDACT, VERSION, Op
+
+MARK = "[redacted]"
+FILLER = b"REDACTED"
+
+_STRUCTURAL = frozenset(
+    (
+        *("nonce", "type", "state", "kind", "closed", "provisional", "prefix"),
+        *("to", "card", "assignee", "parent", "replyTo", "promotedTo", "claim", "answers", "ends"),
+        *("revision", "parents", "hash", "chunks", "definition"),
+    )
+)
 
 
 def target_of(op: Op) -> str | None:
@@ -20,3 +34,44 @@ def with_stand_ins(ops: list[Op]) -> list[Op]:
     if not stand_ins:
         return ops
     return [op._replace(data=stand_ins[op.id]) if op.id in stand_ins else op for op in ops]
+
+
+def scrubbed(value: Any, secret: str, field: str = "") -> Any:
+    """An op's data without the secret. Ids and fixed words are left, so that the op still means the same."""
+    if field in _STRUCTURAL:
+        return value
+    if isinstance(value, str):
+        return value.replace(secret, MARK)
+    if isinstance(value, list):
+        return [scrubbed(item, secret, "*") for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        _scrubbed_path(name, secret, field): scrubbed(inner, secret, _inner_field(field, name))
+        for name, inner in value.items()
+    }
+
+
+def _inner_field(field: str, name: str) -> str:
+    """Only an op's own fields are structural, and a redact op's `body` is an op's data in turn."""
+    return "*" if field else "" if name == "body" else name
+
+
+def _scrubbed_path(path: str, secret: str, field: str) -> str:
+    if field:
+        return str(scrubbed(path, secret, "*"))
+    area, slash, rest = path.partition("/")
+    if area == "labels":  # they are stored in one letter case
+        rest = scrubbed(rest, folded(secret), "*")
+    return area + slash + (rest if area == "blockedBy" else scrubbed(rest, secret, "*"))
+
+
+def filler(length: int) -> bytes:
+    """In a file, the secret's bytes are overwritten in place. Letters keep JSON, YAML and offsets valid."""
+    return (FILLER * (length // len(FILLER) + 1))[:length]
+
+
+def shortened(data: Json) -> Json:
+    """The data with its longest text cut a little, for a stand-in that would pass the size of an op."""
+    longest = max(data, key=lambda field: len(data[field]) if isinstance(data[field], str) else 0)
+    return data | {longest: f"{str(data[longest])[:-2048]}{MARK}"}

@@ -66,3 +66,35 @@ def set_password(name: str, data: Path, password_stdin: bool) -> None:
         _with_password(
             name, password_stdin, f"Changed {name}.", lambda new: server.accounts.set_password(name, new)
         )
+
+
+@admin.command(example="gears admin backup ~/backups/gears-2027-01-31 --data ~/gears-data")
+@click.argument("target", metavar="DIR", type=click.Path(path_type=Path))
+@data_option
+def backup(target: Path, data: Path) -> None:
+    """Copy every account's record into a new folder. The server may be running."""
+    from sync_server.backup import back_up
+
+    with existing_server(data) as server:
+        result = back_up(server, target)
+    emit(result, f"Backed up {', '.join(result['accounts'])} to {target}.")
+
+
+@admin.command(example="gears admin restore ~/backups/gears-2027-01-31 --data ~/gears-data")
+@click.argument("source", metavar="DIR", type=click.Path(path_type=Path))
+@data_option
+def restore(source: Path, data: Path) -> None:
+    """Put a backup in place. Devices then offer again whatever it lacks.
+
+    Over live data, accounts and tokens stay. Into an empty folder, there are no tokens, and new passwords.
+    """
+    from sync_server import backup
+    from sync_server.server import Server
+
+    backup.read_manifest(source)
+    with closing(Server(data)) as server:
+        result = backup.restore(server, source)
+    lines = [f"Restored {', '.join(result['accounts'])}. Sync each device to bring back what came later."]
+    lines += [f"What it replaced is kept in {result['replaced']}."] if "replaced" in result else []
+    lines += [f"The password of {name}, shown only now: {word}" for name, word in result["passwords"].items()]
+    emit(result, "\n".join(lines))
