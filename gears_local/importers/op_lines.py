@@ -13,14 +13,9 @@ _LONGEST_LINE = 8 * limits.OP_BYTES  # room for every byte to be escaped
 
 
 def op_line(id: str, header: bytes, body: bytes) -> bytes:
-    line = {"id": id, "header": _embedded(header), "body": _embedded(body)}
+    """Header and body are held as text, so that a tool which reformats JSON cannot break their hash."""
+    line = {"id": id, "header": header.decode(), "body": body.decode()}
     return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
-
-
-def _embedded(part: bytes) -> object:
-    """As an object, which other tools can query; as text, where an object would not give the same bytes."""
-    is_plain = part[:1] == b"{" and orjson.dumps(orjson.loads(part)) == part
-    return orjson.Fragment(part) if is_plain else part.decode()
 
 
 def read_ops(file: Path) -> Iterator[tuple[int, Op | None]]:
@@ -34,8 +29,7 @@ def read_ops(file: Path) -> Iterator[tuple[int, Op | None]]:
 def _op_of(line: bytes) -> Op | None:
     try:
         found = orjson.loads(line)
-        parts = (found["header"], found["body"])
-        op = unseal(*(part.encode() if isinstance(part, str) else orjson.dumps(part) for part in parts))
+        op = unseal(str.encode(found["header"]), str.encode(found["body"]))
         return op if op.id == found["id"] else None
     except (ValueError, KeyError, TypeError, GearsError):
         return None

@@ -42,7 +42,7 @@ def split_front_matter(text: str) -> tuple[str | None, str]:
 
 def title_of(text: str) -> str:
     """The first heading, or nothing."""
-    body = split_front_matter(text[:_TITLE_WITHIN])[1]
+    body = split_front_matter(with_plain_newlines(text[:_TITLE_WITHIN]))[1]
     return next((heading.title for heading in _headings(body) if heading.title), "")
 
 
@@ -59,6 +59,10 @@ def sections(body: str, is_label: Callable[[str], bool] | None = None) -> list[S
         unclosed.append(heading)
         found.append(heading)
     return found
+
+
+def with_plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def without_comments(text: str) -> str:
@@ -93,7 +97,7 @@ def _headings(body: str, is_label: Callable[[str], bool] | None = None) -> Itera
         bare = line.lstrip(" ")
         if not bare or len(line) - len(bare) > 3 or bare[0] == "\t":
             above = ""
-        elif bare[0] == "#" and (atx := re.match(r"(#{1,6})(?:[ \t]|$)", bare)):
+        elif bare[0] == "#" and (atx := re.match(r"(#{1,6})(?:\s|$)", bare)):
             title = without_comments(bare[atx.end() :]).strip()
             unclosed = title.rstrip("#")
             title = unclosed.rstrip() if unclosed[-1:] in ("", " ", "\t") else title

@@ -238,3 +238,9 @@ def test_the_command_reports_in_words_and_refuses_clearly(web, tmp_path):
     ):
         code, said = gears(web.place.root, "import", *args, "--json")
         assert (code, said["error"]["code"] in ("not_found", "bad_source")) == (1, True)
+
+
+def test_a_card_stops_being_unshaped_once_it_is_completed(web, beads):
+    beads(web, issue("bd-1"))
+    assert web.update_card(key="bd-1", story="It saves time")["unshaped"]
+    assert "unshaped" not in web.update_card(key="bd-1", accept=["It is quick"])

@@ -204,3 +204,18 @@ def test_under_a_root_uninit_unbinds_one_project_and_the_root_goes_last(tmp_path
     with open_workspace(tmp_path) as root:
         assert uninit(root)["export"]["cards"] == 1
     assert not (tmp_path / ".gears").exists()
+
+
+def test_a_write_that_waited_for_uninit_is_refused_and_not_lost(web, monkeypatch):
+    (web.place.gearbox / "stays").touch()  # so that the folder, and a new lock in it, can still be opened
+    with open_workspace(web.place.root) as late:
+        acquire = late.replica.db.lock.acquire
+
+        def after_uninit(wait=True):
+            if wait:
+                uninit(web)
+            return acquire(wait)
+
+        monkeypatch.setattr(late.replica.db.lock, "acquire", after_uninit)
+        with pytest.raises(GearsError, match="was removed"):
+            late.add_session_entry(kind="done", text="too late")

@@ -7,6 +7,7 @@ from gears_schemas.markdown import sections, split_front_matter, title_of
     "text",
     [
         "# Plan",
+        "#\xa0Plan\rtext\r",
         "\ufeff\r\n\r\n#  Plan ##\r\n",
         "Plan\r\n====\r\n",
         "---\n# comment\ntitle: x\n---\n# Plan",

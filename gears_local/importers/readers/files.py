@@ -10,6 +10,7 @@ from gears_local.importers.records import Document, Source
 from gears_local.system.files import decode
 from gears_schemas import ids, limits, names
 from gears_schemas.errors import GearsError
+from gears_schemas.markdown import with_plain_newlines
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 
@@ -65,12 +66,13 @@ def read_text(ref: str, file: Path, source: Source) -> str | None:
     if text and "\0" in text:
         source.skipped.append((ref, "It holds a NUL byte, so it is not UTF-8 text. Save it as UTF-8."))
         return None
-    return text and text.replace("\r\n", "\n").replace("\r", "\n")
+    return text and with_plain_newlines(text)
 
 
 def add_document(ref: str, file: Path, prefix: str, wanted: str, source: Source) -> None:
     if (content := read_bytes(ref, file, source)) is not None:
         source.records.append(Document(ref, artifact_name(prefix, wanted), content))
+        source.notes += [] if content else [(ref, "It is empty.")]
 
 
 def own_prefix(name: str) -> str | None:

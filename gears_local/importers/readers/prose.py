@@ -10,6 +10,7 @@ from gears_schemas.shapes.documents import section_name, usual_sections
 from gears_schemas.yaml_text import parse_yaml
 
 _ITEM = re.compile(r"(\s*)(?:(?:[-*+•]|\d{1,3}[.)])\s+|(?=\[[ xX]\]\s))(?:\[([ xX]?)\](?:\s+|$))?(.*)")
+_GAP = re.compile(r"\n+")
 _RULE = re.compile(r"\s*([-*_]\s*){3,}")
 
 
@@ -118,7 +119,7 @@ def criteria_under_headings(body: str) -> tuple[list[Criterion], str]:
         rest = re.sub(r"(?m)^<!-- AC:(BEGIN|END) -->$", "", rest).strip()
         found += items
         left += [body[position : section.start], f"{heading}{rest}\n\n" if rest else ""]
-        position = end
+        position = end + len(gap[0]) if (gap := _GAP.match(body, end)) else end
     return found, "".join([*left, body[position:]])
 
 

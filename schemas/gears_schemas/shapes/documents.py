@@ -4,7 +4,7 @@ import re
 
 from gears_schemas import limits
 from gears_schemas.errors import GearsError, Json
-from gears_schemas.markdown import sections, split_front_matter, without_comments
+from gears_schemas.markdown import sections, split_front_matter, with_plain_newlines, without_comments
 from gears_schemas.shapes.check import UNREAD
 
 _CHECKED_CHARS = limits.MB  # of any one text, which bounds what a pattern can cost
@@ -41,7 +41,7 @@ def usual_sections(heading: str) -> list[str]:
 
 def artifact_document(data: bytes) -> Json:
     """The keys of the front matter, with `title`, `sections` (name to text) and the whole `text`."""
-    whole = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    whole = with_plain_newlines(data.decode("utf-8-sig", errors="replace"))
     front_matter, body = split_front_matter(whole)
     document = _front_matter(front_matter) if front_matter else {}
     if "\0" in whole:
