@@ -68,6 +68,7 @@ class Database:
     def write(self) -> Iterator[None]:
         self.check_in_place()
         with self.lock, self._transaction("BEGIN IMMEDIATE"):
+            self.check_in_place()  # whoever held the lock may have removed the file
             self.writing = True
             try:
                 yield
