@@ -46,11 +46,12 @@ def through(db: Database, card: str) -> list[str]:
 
 
 def relinked_by(ops: list[Op]) -> set[str]:
-    """The cards that these ops link anew. A cycle needs such an edit, as a create links only to older cards."""
+    """The cards that these ops link anew. A create links only to older cards, unless it was imported."""
     return {
         op.entity
         for op in ops
-        if op.kind == "card.edit" and any(f == "parent" or f.startswith("blockedBy/") for f in op.data or ())
+        if (op.kind == "card.edit" or (op.kind == "card.create" and "version" in (op.data or ())))
+        and any(f == "parent" or f.startswith("blockedBy/") for f in op.data or ())
     }
 
 
