@@ -12,7 +12,7 @@ from gears_local.verbs.card_reading import card_json, content_version, document
 from gears_local.verbs.context import Context, choice, filled
 from gears_local.verbs.desk import closable
 from gears_local.verbs.shapes import Shape
-from gears_schemas import card_input, ids
+from gears_schemas import card_input, ids, shapes
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import cards
 from gears_schemas.merge import Entity, text
@@ -210,7 +210,7 @@ def _change(ctx: Context, card: Entity, fields: Json) -> Json:
 
 
 def _check_shape(ctx: Context, card: Entity, fields: Json) -> None:
-    """A change is refused only for a fault that it adds."""
+    """A change is refused only for a fault that it adds. One that leaves none ends `unshaped`."""
 
     def shape_of(content: Json) -> Shape:
         return Shape(ctx, f"card-{content['type']}" if content["type"] in cards.TYPES else "card")
@@ -220,6 +220,8 @@ def _check_shape(ctx: Context, card: Entity, fields: Json) -> None:
     before, after = document(ctx, card), document(ctx, draft)
     former = shape_of(after if card.get("unshaped") else before)
     shape_of(after).check(after, f"{cards.shown_key(card)} was not changed.", lambda: before, former)
+    if card.get("unshaped") and fields and not shapes.problems(former.schema, after):
+        fields["unshaped"] = None
 
 
 def _cycle(ctx: Context, card: Entity) -> list[str]:
