@@ -8,7 +8,7 @@ import click
 
 from gears_local import __version__
 from gears_local.cli.base import Group, Options, say, say_json
-from gears_schemas.errors import GearsError, UsageError
+from gears_schemas.errors import GearsError, UsageError, explained
 
 
 def build_root(commands: Mapping[str, str]) -> Group:
@@ -53,18 +53,9 @@ def _refuse_undecodable(args: Sequence[str]) -> None:
 
 
 def _explain(cause: Exception) -> GearsError:
-    if isinstance(cause, GearsError):
-        return cause
     if isinstance(cause, click.UsageError):
         path = cause.ctx.command_path if cause.ctx else "gears"
         return UsageError(f"{cause.format_message()} See `{path} --help`.")
     if isinstance(cause, click.ClickException):
         return GearsError("failed", cause.format_message())
-    if isinstance(cause, OSError):
-        where = f": {cause.filename}" if cause.filename else ""
-        return GearsError("io", f"{cause.strerror or cause}{where}. Put that right, then try again.")
-    return GearsError(
-        "internal",
-        f"Gears failed unexpectedly ({type(cause).__name__}: {cause}). "
-        "Run the command again with GEARS_DEBUG=1, and report what it prints.",
-    )
+    return explained(cause)

@@ -1,12 +1,20 @@
 """`gears run`."""
 
+import os
 import signal
+import stat
+import sys
 import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
-from gears_local.cli.base import command, say
+from gears_local.cli.base import command, options, say
 from gears_local.cli.calling import workspace
+
+if TYPE_CHECKING:
+    from gears_local.daemon.chores import Chore
 
 
 def report(message: str) -> None:
@@ -39,13 +47,31 @@ def run(no_mcp: bool, poll: float, remind: int, notify: str | None) -> None:
     from gears_local.daemon import chores
     from gears_local.daemon.loop import run_daemon
 
-    stop = threading.Event()
     for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     duties = [chores.reminder(remind)] if remind else []
     duties += [chores.notifier(notify, report)] if notify else []
-    try:
-        with workspace() as opened:
-            run_daemon(opened, stop, report, poll, duties)
-    except KeyboardInterrupt:
-        return
+    with suppress(KeyboardInterrupt):
+        if no_mcp or not _is_piped():
+            with workspace() as opened:
+                run_daemon(opened, threading.Event(), report, poll, duties)
+        else:
+            _serve_mcp(poll, duties)
+
+
+def _is_piped() -> bool:
+    mode = os.fstat(0).st_mode if sys.stdin else 0
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
+def _serve_mcp(poll: float, duties: "list[Chore]") -> None:
+    from gears_local.mcp.beside import Daemon
+    from gears_local.mcp.client import Client
+
+    # Threads take short turns, so that syncing does not queue behind the SDK's import, nor calls behind it.
+    sys.setswitchinterval(0.0005)
+    client = Client(options().agent, options().project)
+    with Daemon(client, report, poll, duties):
+        from gears_local.mcp.local import serve
+
+        serve(client)

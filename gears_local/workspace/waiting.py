@@ -27,8 +27,9 @@ def await_change(workspace: "Workspace", since: int, deadline: float, pull: bool
         elif now >= deadline:
             return False
         else:
-            time.sleep(min(pause, deadline - now))
+            workspace.pause(min(pause, deadline - now))
             pause = min(pause * 1.3, 0.05)
+    workspace.pause(0)  # a wait that was called off must not go on to claim
     return True
 
 

@@ -1,6 +1,7 @@
 """An open workspace. Every local door calls the verbs through this."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -56,14 +57,15 @@ class Workspace:
         self.replica = Replica(place.database)
         self.record = Record(self.replica, world)
         self.device = LocalDevice(place, self.record)
-        self._named_agent, self._named_project = agent, project
+        self.named_agent, self._named_project = agent, project
+        self.pause: Callable[[float], None] = time.sleep  # a door ends a wait by raising from here
         self.refresh()
 
     def refresh(self) -> None:
         """Work out who calls, and from which project. Binding or joining can change both."""
         with self.replica.read():
             setting = self.replica.setting
-            label, platform = identity.acting_agent(self._named_agent, setting("agent"))
+            label, platform = identity.acting_agent(self.named_agent, setting("agent"))
             project, folder = self._bound_project()
             self.caller = Caller(
                 label,

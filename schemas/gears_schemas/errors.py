@@ -47,6 +47,20 @@ class Unreachable(GearsError):
         super().__init__(code, message)
 
 
+def explained(cause: Exception) -> GearsError:
+    """Any failure, as every door reports it."""
+    if isinstance(cause, GearsError):
+        return cause
+    if isinstance(cause, OSError):
+        where = f": {cause.filename}" if cause.filename else ""
+        return GearsError("io", f"{cause.strerror or cause}{where}. Put that right, then try again.")
+    return GearsError(
+        "internal",
+        f"Gears failed unexpectedly ({type(cause).__name__}: {cause}). "
+        "Run the command again with GEARS_DEBUG=1, and report what it prints.",
+    )
+
+
 def near(word: str, known: Iterable[str]) -> str:
     """A sentence naming the known words closest to a mistyped one, or nothing."""
     import difflib
