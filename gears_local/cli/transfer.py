@@ -62,7 +62,7 @@ def export(destination: Path, format: str) -> None:
     "--to", "destination", metavar="DIR", type=_FOLDER, help="Where to export. Default: gears-export."
 )
 def uninit(destination: Path | None) -> None:
-    """Export the record, check the export, then remove what `init` and `setup` added."""
+    """Export the record, check the export, then remove what `init` added."""
     from gears_local.importers.uninit import uninit as leave
 
     with workspace() as opened:
