@@ -219,3 +219,19 @@ def test_a_write_that_waited_for_uninit_is_refused_and_not_lost(web, monkeypatch
         monkeypatch.setattr(late.replica.db.lock, "acquire", after_uninit)
         with pytest.raises(GearsError, match="was removed"):
             late.add_session_entry(kind="done", text="too late")
+
+
+def test_what_was_redacted_is_in_no_export_and_the_rest_of_it_comes_back(web, device, tmp_path):
+    web.save_artifact(name="free--env.md", body="key: hunter2hunter2\n")
+    web.save_artifact(name="free--env.md", body="more\n", append=True)
+    web.create_card(title="Rotate hunter2hunter2", story=STORY, accept=["x"])
+    export(web, tmp_path / "out", "jsonl", "markdown")
+    redact = ["gears", "redact", "-", "--yes"]
+    subprocess.run(redact, cwd=web.place.root, input=b"hunter2hunter2", capture_output=True, check=True)
+    export(web, tmp_path / "out")
+    assert not any(b"hunter2" in body for body in files_in(tmp_path / "out").values())
+    copy = device("copy", "copy", "COPY")
+    import_source(copy, "gears", tmp_path / "out")
+    assert copy.fetch_artifact(name="free--env.md")["body"] == web.fetch_artifact(name="free--env.md")["body"]
+    assert copy.read_card(key="WEB-1")["title"] == web.read_card(key="WEB-1")["title"]
+    assert (copy.sync()["conflicts"], bool(digest(copy))) == ([], True)
