@@ -1,5 +1,7 @@
 """Finding a card by anything that it was ever called."""
 
+import re
+
 from gears_local.verbs.context import Context, by_id_prefix
 from gears_schemas import ids
 from gears_schemas.errors import GearsError
@@ -34,6 +36,17 @@ def find_card(ctx: Context, key: str) -> Entity:
             "ambiguous", f"{key!r} could mean {len(found)} cards. Use one of these ids.", choices
         )
     return ctx.replica.entity(found[0])
+
+
+def mentioned_cards(ctx: Context, words: str, limit: int = 20) -> list[str]:
+    """The ids of the cards whose keys occur in a text or a branch name, in order."""
+    prefixes = "|".join(re.escape(project.prefix) for project in ctx.projects.values())
+    keys = re.finditer(rf"(?<![a-z0-9])(?:{prefixes})-[a-z0-9]{{1,17}}(?![a-z0-9])", words, re.IGNORECASE)
+    found: dict[str, None] = {}
+    for key in list(dict.fromkeys(match[0].upper() for match in keys))[: 50 * limit]:
+        current, others = known_as(ctx, key)
+        found |= dict.fromkeys(current or others)
+    return list(found)[:limit]
 
 
 def key_of(ctx: Context, card: str | None) -> str | None:

@@ -13,7 +13,7 @@ from gears_schemas import limits
 CLIENTS = {
     "codex": ("codex", "CODEX_THREAD_ID"),
     "gemini": ("gemini-cli", "GEMINI_CLI"),
-    "kimi": ("kimi", "KIMI_CODE"),
+    "kimi": ("kimi", "KIMI_CODE_SESSION_ID"),
     "opencode": ("opencode", "OPENCODE"),
     "claude": ("claude-code", "CLAUDECODE"),
 }

@@ -1,0 +1,1 @@
+"""Signed deliveries from other services, each of which becomes an `event` on the desk."""
