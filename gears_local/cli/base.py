@@ -107,6 +107,10 @@ def group(name: str | None = None, **settings: Any) -> Callable[[Any], Group]:
 
 def read_input(path: str | Path, limit: int) -> bytes:
     """The bytes of a file, or of stdin for `-`, refused without reading on once they pass `limit`."""
+    if path == "-" and (ctx := click.get_current_context(silent=True)):
+        if ctx.meta.get("stdin was read"):  # a second reading would be empty, and look like an empty text
+            raise click.UsageError("Only one argument can be read from stdin.", ctx)
+        ctx.meta["stdin was read"] = True
     with click.open_file(path, "rb") as file:
         data: bytes = file.read(limit + 1)
     if len(data) > limit:
