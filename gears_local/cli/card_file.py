@@ -1,8 +1,8 @@
 """`--file`: a card in JSON or YAML, as someone typed it or as `card read --json` printed it."""
 
+import json
+from collections import Counter
 from typing import Any
-
-import orjson
 
 from gears_local.cli.base import read_input
 from gears_local.system.files import decode
@@ -69,12 +69,24 @@ def with_file(path: str, flags: Json, updating: bool) -> Json:
 
 
 def _parsed(text: str, source: str) -> Any:
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        from gears_schemas.yaml_text import parse_yaml
+    def once_each(pairs: list[tuple[str, Any]]) -> Json:
+        for name, times in Counter(name for name, _ in pairs).most_common(1):
+            if times > 1:
+                raise GearsError("invalid_input", f"{source} gives {name[:80]!r} twice. Keep one of them.")
+        return dict(pairs)
 
+    try:
+        return json.loads(text, object_pairs_hook=once_each, parse_constant=str)
+    except (ValueError, RecursionError) as error:
+        not_json = error
+    from gears_schemas.yaml_text import parse_yaml
+
+    try:
         return parse_yaml(text, source)
+    except GearsError:
+        if text.lstrip().startswith("{") and isinstance(not_json, json.JSONDecodeError):
+            raise GearsError("invalid_input", f"{source} is not valid JSON: {not_json}.") from None
+        raise
 
 
 def _named(document: Any, source: str) -> Json:
@@ -89,7 +101,7 @@ def _named(document: Any, source: str) -> Json:
     for typed, value in document.items():
         name = _NAMES.get(card_input.squeezed(str(typed)))
         if name is None:
-            advice = near(str(typed), _FIELDS) or " A section of your own goes under cardData."
+            advice = near(str(typed), _FIELDS) + " A section of your own goes under cardData."
             problems.append((str(typed), f"is not a field of a card.{advice}"))
         elif name in fields:
             problems.append((str(typed), f"gives {name} a second time"))
@@ -98,13 +110,11 @@ def _named(document: Any, source: str) -> Json:
     inner = fields.get("cardData") or {}
     if not isinstance(inner, dict):
         problems.append(("cardData", "must be an object"))
-    else:
-        twice = [
-            name for name in map(card_input.spelled, map(str, inner)) if name in _SECTIONS and name in fields
-        ]
-        problems += [(name, "is given both here and under cardData") for name in twice]
-    if "story" in fields and not fields.keys().isdisjoint(card_input.STORY_PARTS):
-        problems.append(("story", "is given both whole and in parts"))
+        inner = {}
+    sections = [card_input.spelled(str(name)) for name in inner]
+    sections += [name for name in _SECTIONS if name in fields]
+    sections += [] if fields.keys().isdisjoint(card_input.STORY_PARTS) else ["story"]
+    problems += [(name, "is given in two places") for name, times in Counter(sections).items() if times > 1]
     if problems:
         raise GearsError("invalid_input", f"{source} is not a card as it stands.", problems)
     return fields
@@ -147,4 +157,4 @@ def _section(name: str, value: Any) -> Any:
 
 
 def _text(value: Any) -> Any:
-    return orjson.dumps(value).decode() if isinstance(value, int | float) else value
+    return json.dumps(value) if isinstance(value, int | float) else value

@@ -57,7 +57,8 @@ def _write(verb: str, file: str | None, set_: tuple[str, ...], priority: str | N
     for part in ("as_a", "i_want", "so_that"):
         if (words := flags.pop(part)) is not None:
             settings[f"story.{camel(part)}"] = words
-    flags |= {"set": settings or None, "priority": priority and card_input.parse_priority(priority)}
+    flags["set"] = settings or None
+    flags["priority"] = None if priority is None else card_input.parse_priority(priority)
     given = {camel(name): value for name, value in flags.items() if value not in (None, ())}
     if file:
         from gears_local.cli.card_file import with_file

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from gears_local.verbs.context import BUILT_IN_AGENTS, Context, listing
+from gears_local.verbs.context import BUILT_IN_AGENTS, Context, filled, listing
 from gears_schemas import limits
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import cards
@@ -64,7 +64,7 @@ def query_record(ctx: Context, *, sql: str, limit: int = 200) -> Json:
     """The views cover every project that this replica holds, as of its last commit."""
     with closing(_connect(ctx)) as connection:
         try:
-            cursor = connection.execute(sql)
+            cursor = connection.execute(filled(sql, "query"))
             columns = [column[0] for column in cursor.description or ()]
             rows = cursor.fetchmany(limit) if limit else cursor.fetchall()
             total = len(rows) + sum(1 for _ in cursor)

@@ -40,7 +40,7 @@ def _by_key(ctx: Context, query: str) -> dict[str, int | None]:
 
 
 def _in_scope(ctx: Context, entities: list[str]) -> list[str]:
-    """Those of this workspace, or of the named project. A comment whose card has not arrived is of neither."""
+    """Those of this workspace, or of the named project. A comment without its card is of neither."""
     projects = {p.id for p in (ctx.scope() if ctx.named_project else ctx.workspace_projects())}
     here, values = ctx.in_workspace()
     queries = {

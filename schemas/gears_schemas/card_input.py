@@ -38,7 +38,7 @@ def typed(field: str, value: Any) -> Any:
 
 def parse_priority(text: str) -> int:
     """`1`, or `P1` as lists show it."""
-    digit = text.strip().upper().removeprefix("P")
+    digit = text.strip().upper().removeprefix("P").removesuffix(".0")
     if digit not in ("0", "1", "2", "3", "4"):
         raise wrong_priority(text)
     return int(digit)
