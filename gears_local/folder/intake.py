@@ -17,7 +17,7 @@ from gears_local.verbs.revisions import (
     write_revision,
 )
 from gears_schemas import ids, limits, names, reconcile
-from gears_schemas.errors import GearsError
+from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import artifacts
 from gears_schemas.reconcile import File, Version
 
@@ -115,6 +115,16 @@ class Intake:
         known_by = None if entry.name in self.too_fresh else signature(info)
         self.ledger.put(Entry(entry.name, entry.artifact, entry.slot, *version, known_by))
 
+    def _refuse_converted_rewind(self, name: str, content: bytes, revisions: Json, shown: Version) -> None:
+        """Git's autocrlf makes bytes that the record lacks, so such a file is neither saved nor replaced."""
+        as_stored = ids.content_hash(content.replace(b"\r\n", b"\n"))
+        is_old = as_stored != shown.hash and any(one["hash"] == as_stored for one in revisions.values())
+        if is_old and is_as_checked_out(self.disk.folder / name):
+            raise GearsError(
+                "rewound",
+                f"A checkout put an old revision in {name}. Delete the file to get the current one.",
+            )
+
     def _save(
         self, ctx: Context, entry: Entry, content: bytes, content_hash: str, parent: Version | None
     ) -> Version:
@@ -129,6 +139,8 @@ class Intake:
         ):
             self.rewound.append(entry.name)
             return Version(old, content_hash)
+        if parent and not old and b"\r\n" in content:
+            self._refuse_converted_rewind(entry.name, content, revisions, parent)
         if entry.slot and not parent:
             raise GearsError("bad_name", f"Gears did not write {entry.name}. Rename or remove it.")
         before = revisions.get(parent.revision) if parent else None

@@ -111,8 +111,8 @@ def _under_these_names(ctx: Context, export: Export) -> tuple[list[Op], str | No
     ordered = sorted(export.ops)  # so that each op comes after those that it names
     try:
         for op in ordered:
-            if op.kind == REDACT:  # only its stand-in tells which artifact a redacted revision is of
-                rebinding.rewrite(op)
+            if op.kind == REDACT:
+                rebinding.learn(op)
         return [rebinding.rewrite(op) for op in ordered], home
     except (KeyError, TypeError, AttributeError) as error:
         advice = f"Import it into a project of its own name: `gears init --project {old}`."

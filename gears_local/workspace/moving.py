@@ -6,7 +6,7 @@ from gears_local.verbs.context import Context
 from gears_local.verbs.revisions import all_revisions, content_of, live_versions, write_revision
 from gears_schemas import ids
 from gears_schemas.errors import GearsError
-from gears_schemas.op import stored
+from gears_schemas.op import REDACT, stored
 from gears_schemas.rebinding import Rebinding
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ def bind_anew(workspace: "Workspace", old: str, new: str, home: str) -> None:
                     f"This folder has synced as the project {old}, and stays that. For {new}, use a fresh clone.",
                 )
             rebinding = Rebinding(old, new, workspace.caller.workspace, home)
+            for row in replica.db.rows("SELECT id, header, body FROM ops WHERE kind = ?", REDACT):
+                rebinding.learn(stored(*row))
             for page in replica.log.pages():
                 for n, id, header, body in page:
                     op = rebinding.rewrite(stored(id, header, body))

@@ -3,8 +3,7 @@
 from typing import Any
 
 from gears_schemas import ids
-from gears_schemas.folds.artifacts import REVISION
-from gears_schemas.op import DROPPED, Op, op_id, seal
+from gears_schemas.op import DROPPED, REDACT, Op, op_id, seal
 
 
 class Rebinding:
@@ -21,23 +20,22 @@ class Rebinding:
     def id(self, old: Any) -> Any:
         return self._new_ids.get(old, old)
 
-    def rewrite(self, op: Op) -> Op:
-        data = op.data
-        if data is not None and op.entity == self._project:
-            data = data | {field: name for field, name in self._names.items() if field in data}
-        revision = data.get("body") if data and op.kind == "redact" else data
-        if (
-            op.kind in (REVISION, "redact")
-            and op.entity[-1] == ids.ARTIFACT
-            and revision
-            and "revision" in revision
-        ):
+    def learn(self, op: Op) -> None:
+        """Give this every redact op first: only its stand-in tells which artifact a redacted revision is of."""
+        revision = op.data.get("body") if op.data and op.kind == REDACT else op.data
+        if op.entity[-1] == ids.ARTIFACT and revision and "revision" in revision:
             artifact = ids.artifact_id(self.id(op.head["workspace"]), revision["name"])
             parents = sorted(map(self.id, revision["parents"]))
             self._new_ids.setdefault(op.entity, artifact)
             self._new_ids.setdefault(
                 revision["revision"], ids.revision_id(artifact, parents, revision.get("hash"))
             )
+
+    def rewrite(self, op: Op) -> Op:
+        data = op.data
+        if data is not None and op.entity == self._project:
+            data = data | {field: name for field, name in self._names.items() if field in data}
+        self.learn(op)
         head = self._mapped(op.head)
         if "shape" in head:
             head["shape"] = [":".join(map(self.id, part.split(":"))) for part in head["shape"]]

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from gears_local.workspace.init import init_project
 from gears_schemas import limits
 from gears_schemas.errors import GearsError
 from gears_schemas.folds.artifacts import chunk_bytes
@@ -113,3 +114,17 @@ def test_saving_the_same_bytes_again_after_a_redaction_keeps_them(cloud):
 def test_a_short_text_is_refused(cloud):
     with pytest.raises(GearsError, match="whole secret"):
         cloud.device("a").redact_text(text="the", confirm=True)
+
+
+def test_a_folder_bound_anew_keeps_its_redacted_files(cloud):
+    a = cloud.device("a", joined=False)
+    for body in (f"one {SECRET}", "two", f"three {SECRET}"):
+        a.save_artifact(name="free--env", body=body)
+    a.redact_text(text=SECRET, confirm=True)
+    init_project(a.path, "shop", local=True)
+    a.refresh()
+    a.join()
+    b = cloud.device("b", "shop")
+    cloud.settle(a, b)
+    assert b.files() == {"free--env": b"three REDACTEDREDACTEDREDA"}
+    assert b.list_revisions(name="free--env")["total"] == 3
