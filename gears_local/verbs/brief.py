@@ -92,17 +92,19 @@ def _project_parts(ctx: Context, most_lines: int) -> Iterator[Part]:
     if log["entries"]:
         lines = "\n".join(map(record_text.entry_line, log["entries"]))
         yield Part(f"Session log, {log['day']}", lines, not log["omitted"], keep_end=True)
-    begun, waiting = (
-        Selection(ctx, states).narrowed(kind="story") for states in (["doing", "review"], ["todo"])
-    )
-    active = begun.page(most_lines // 10) + waiting.page(_WAITING_STORIES)
+    active: list[Json] = []
+    are_more = False
+    for states, most in ((["doing", "review"], most_lines // 10), (["todo"], _WAITING_STORIES)):
+        page = Selection(ctx, states).narrowed(kind="story").page(most and most + 1)
+        active += page[: most or None]
+        are_more |= 0 < most < len(page)
     ctx.replica.views.load([found["id"] for found in active])
     stories = [
         f"{record_text.card_line(found)}\n  {record_text.story_sentence(_story(ctx, found['id']))}"
         for found in active
     ]
-    if more := begun.total() + waiting.total() - len(active):
-        stories.append(f"And {more:,} more: `gears card list --type story`")
+    if are_more:
+        stories.append("There are more: `gears card list --type story`")
     if stories:
         yield Part("Active stories", "\n".join(stories))
 

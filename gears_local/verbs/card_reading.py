@@ -161,15 +161,11 @@ class Selection:
         # Spelling out every value lets SQLite stop early in each run of the index.
         causes = each({None: range(16), False: range(1), True: range(1, 16)}[waiting])
         scope = each(project.id for project in projects or ctx.scope())
-        self._where = f"project IN {EACH} AND state IN {EACH} AND waits IN {EACH}"
-        self._values: list[Any] = [scope, each(states), causes]
-        claimed = "SELECT rowid FROM cards WHERE claim_until > ? AND +state = 'todo'"
-        if "doing" in states and "todo" not in states:
-            claimed += f" AND +project IN {EACH} AND +waits IN {EACH}"
-            self._where = f"rowid IN (SELECT rowid FROM cards WHERE {self._where} UNION ALL {claimed})"
-            self._values += [ctx.now, scope, causes]
-        elif "todo" in states and "doing" not in states and ctx.replica.value(f"{claimed} LIMIT 1", ctx.now):
-            self.where(f"rowid NOT IN ({claimed})", ctx.now)
+        self._scope, self._states, self._causes = scope, each(states), causes
+        self._where = ""
+        self._values: list[Any] = []
+        # A claimed `todo` card shows as `doing`: 1 where that adds such cards, -1 where it takes them away.
+        self._claimed_count_as = ("doing" in states) - ("todo" in states)
 
     @classmethod
     def ready(cls, ctx: Context) -> "Selection":
@@ -198,12 +194,36 @@ class Selection:
             self.where("assignee = ?", self.ctx.find_agent(assignee))
         return self
 
+    def _stored(self) -> tuple[str, list[Any]]:
+        source = f"cards WHERE project IN {EACH} AND state IN {EACH} AND waits IN {EACH}"
+        return source + self._where, [self._scope, self._states, self._causes, *self._values]
+
+    def _claimed(self) -> tuple[str, list[Any]]:
+        source = (
+            f"cards WHERE claim_until > ? AND +state = 'todo' AND +project IN {EACH} AND +waits IN {EACH}"
+        )
+        return source + self._where, [self.ctx.now, self._scope, self._causes, *self._values]
+
     def total(self) -> int:
-        return int(self.ctx.replica.value(f"SELECT count(*) FROM cards WHERE {self._where}", *self._values))
+        def counted(source: str, values: list[Any]) -> int:
+            return int(self.ctx.replica.value(f"SELECT count(*) FROM {source}", *values))
+
+        sign = self._claimed_count_as
+        return counted(*self._stored()) + (sign and sign * counted(*self._claimed()))
 
     def page(self, limit: int, offset: int = 0, order: str = "priority, at, id") -> list[Json]:
-        chosen = f"rowid IN (SELECT rowid FROM cards WHERE {self._where} ORDER BY {order} LIMIT ? OFFSET ?)"
-        return short_cards(self.ctx, chosen, [*self._values, sql_limit(limit), offset], order)
+        (source, values), (claimed, claimed_values) = self._stored(), self._claimed()
+        if self._claimed_count_as < 0:
+            source, values = (
+                f"{source} AND rowid NOT IN (SELECT rowid FROM {claimed})",
+                values + claimed_values,
+            )
+        elif self._claimed_count_as > 0:
+            first = f"SELECT * FROM (SELECT rowid FROM {source} ORDER BY {order} LIMIT ?)"
+            source = f"cards WHERE rowid IN ({first} UNION ALL SELECT rowid FROM {claimed})"
+            values = [*values, sql_limit(limit and limit + offset), *claimed_values]
+        chosen = f"rowid IN (SELECT rowid FROM {source} ORDER BY {order} LIMIT ? OFFSET ?)"
+        return short_cards(self.ctx, chosen, [*values, sql_limit(limit), offset], order)
 
     def listing(self, limit: int, offset: int = 0) -> Json:
         page = self.page(limit, offset)

@@ -159,7 +159,7 @@ def _touched(ctx: Context, projects: list[str], start: int) -> list[tuple[str, s
     """Who wrote to which card or artifact in the latest ops, newest first."""
     sql = f"""SELECT CAST(header AS TEXT) ->> 'agent' AS who, coalesce(cards.key, artifacts.name) AS what
               FROM (SELECT entity, kind, stamp, header FROM ops
-                    WHERE stamp >= ? ORDER BY stamp DESC LIMIT 1000)
+                    WHERE stamp >= ? ORDER BY stamp DESC LIMIT 300)
               LEFT JOIN cards ON cards.id = entity AND +cards.project IN {EACH}
               LEFT JOIN artifacts ON artifacts.id = entity
               WHERE kind NOT IN ('card.key', 'card.grant') AND who NOT NULL AND what NOT NULL

@@ -178,6 +178,18 @@ def test_claim_and_move_record_the_branch_and_commit(lab):
     assert f"on reset at {head[:10]}".encode() in machine.run("inbox").stdout
 
 
+def test_claimed_cards_are_counted_and_paged_as_doing(solo):
+    for state in ("doing", "todo", "doing", "todo", "todo"):
+        solo.card(state=state)
+    solo.update_card(key="WEB-4", labels=["x"])
+    for key in ("WEB-2", "WEB-4"):
+        solo.claim_card(key=key)
+    page = solo.list_cards(state="doing", limit=2, offset=1)
+    assert (keys(page), page["total"]) == (["WEB-2", "WEB-3"], 4)
+    assert [column["total"] for column in solo.get_board()["columns"]] == [0, 1, 4, 0, 0]
+    assert [column["total"] for column in solo.get_board(label="x")["columns"]] == [0, 0, 1, 0, 0]
+
+
 def test_lists_filter_and_say_how_many_they_left_out(gears):
     gears.card("a", "--label", "x", "--type", "chore")
     gears.card("b", "--label", "x", "--label", "y")
