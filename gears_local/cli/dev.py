@@ -44,6 +44,21 @@ def guide(command: str) -> None:
     emit({"command": command, "markdown": markdown(command)}, markdown(command).rstrip())
 
 
+@dev.command(example="gears dev hook session-start")
+@click.argument("event", type=click.Choice(["session-start", "stop"]))
+def hook(event: str) -> None:
+    """Run one of the plugin's hooks: those of `gears setup`, plus any failed doctor check."""
+    from gears_local.setup.hooks import run_hook
+
+    def failed_checks(folder: Path) -> str:
+        from gears_local.dev import doctor
+
+        failed = [check for check in doctor.checks(folder) if check.status == "failed"]
+        return doctor.report(failed) if failed else ""
+
+    run_hook(event, extra=failed_checks)
+
+
 @dev.command("targets", example="gears dev targets all\ngears dev targets all crates with prefix net")
 @click.argument("target", nargs=-1, required=True)
 def list_targets(target: tuple[str, ...]) -> None:

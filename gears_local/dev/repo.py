@@ -82,13 +82,6 @@ class Repo:
         # The plugin's own Serena server writes its settings into whatever project it starts in.
         return [line for line in listed.split("\0") if line and not re.match(r"\?\? (.*/)?\.serena/", line)]
 
-    def state_folder(self, name: str) -> Path:
-        """A folder under `target/` that git ignores, whatever the repository's own rules."""
-        folder = self.root / "target" / name
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / ".gitignore").write_text("*\n")
-        return folder
-
     def default_branch(self) -> str | None:
         if head := self.ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
             return head.removeprefix("refs/remotes/origin/")

@@ -11,6 +11,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
@@ -20,6 +21,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from gears_local.dev import clock, guide
 from gears_local.dev.prose import fenced
 from gears_local.dev.record import Recorder
+from gears_local.dev.repo import Repo
 from gears_local.system.files import decode, read_text, write_atomically
 from gears_local.system.locks import FileLock
 from gears_schemas import limits
@@ -276,6 +278,25 @@ class Workflow(ABC, Generic[State]):
         write_atomically(brief, "\n\n".join(sections).encode() + b"\n")
         head = {"id": task.id, "kind": task.kind, "model": task.model, "instructions": instructions}
         return head | facts | {"schema": schema, "brief": str(brief), "submit": submit}
+
+
+class RepositoryWorkflow(Workflow[State]):
+    """A workflow with one run at a time in each repository, kept in `target/.gear-NAME/`."""
+
+    @classmethod
+    def home(cls, run: str = "") -> Path:
+        return Repo.here().root / "target" / f".gear-{cls.name}"
+
+    @classmethod
+    def make_home(cls) -> Path:
+        """The folder ignores itself, whatever the repository's own rules."""
+        folder = cls.home()
+        write_atomically(folder / ".gitignore", b"*\n")
+        return folder
+
+    @cached_property
+    def repo(self) -> Repo:
+        return Repo(self.folder.parent.parent)
 
 
 def progress(state: RunState) -> Json:

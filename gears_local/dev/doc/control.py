@@ -6,7 +6,7 @@ import shutil
 from gears_local.dev import github, runs, targets
 from gears_local.dev.doc import panel, results
 from gears_local.dev.doc.shelf import Shelf
-from gears_local.dev.doc.state import FOLDER, DocState, Job, Settings
+from gears_local.dev.doc.state import DocState, Job, Settings
 from gears_local.dev.doc.workflow import Doc
 from gears_local.dev.repo import Repo
 from gears_local.render.text import count
@@ -27,7 +27,7 @@ def start(target: targets.Target, settings: Settings) -> Json:
     if units[0].kind == "contract":
         raise targets.unsupported(f"{units[0].name} contract")
     consent = github.consent(repo) if settings.pr else None
-    folder = repo.state_folder(FOLDER)
+    folder = Doc.make_home()
     with runs.mutex(folder):
         previous = runs.load(folder, DocState)
         if previous and not previous.ending:
@@ -48,7 +48,7 @@ def start(target: targets.Target, settings: Settings) -> Json:
 
 
 def status() -> Json:
-    state = runs.load(Doc.home(""), DocState)
+    state = runs.load(Doc.home(), DocState)
     if state is None:
         return {"units": [], "summary": "The doc writer has not run in this repository."}
     news = "is finished" if state.ending else f"is open. Carry it on with `gears dev doc next {state.run}`"

@@ -9,8 +9,6 @@ from gears_local.dev.github import Consent
 from gears_local.dev.languages.base import Unit
 from gears_local.dev.runs import RunState
 
-FOLDER = ".gear-doc"
-
 
 class Settings(BaseModel):
     refine: int

@@ -1,7 +1,6 @@
 """One unit after another: context, draft, rounds of verifying and fixing, the check of names, the write."""
 
 import json
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,9 +8,8 @@ from gears_local.dev import clock
 from gears_local.dev.doc import drafts, panel, results
 from gears_local.dev.doc.panel import Context, Review
 from gears_local.dev.doc.shelf import Shelf
-from gears_local.dev.doc.state import FOLDER, DocState, Job
-from gears_local.dev.repo import Repo
-from gears_local.dev.runs import Reply, Task, Workflow, Written, read_written, refuse, save_json
+from gears_local.dev.doc.state import DocState, Job
+from gears_local.dev.runs import Reply, RepositoryWorkflow, Task, Written, read_written, refuse, save_json
 from gears_local.system.files import write_atomically
 from gears_schemas.errors import GearsError, Json
 
@@ -19,7 +17,7 @@ GROWTH = 10  # times the present doc's length, past which the user is asked
 LEAVE_OPEN = "Leave it open"
 
 
-class Doc(Workflow[DocState]):
+class Doc(RepositoryWorkflow[DocState]):
     name = "doc"
     state_type = DocState
     replies: ClassVar[dict[str, type[Reply]]] = {
@@ -29,14 +27,6 @@ class Doc(Workflow[DocState]):
         "fix": Written,
         "shorten": Written,
     }
-
-    @cached_property
-    def repo(self) -> Repo:
-        return Repo(self.folder.parent.parent)
-
-    @classmethod
-    def home(cls, run: str) -> Path:
-        return Repo.here().root / "target" / FOLDER
 
     @property
     def job(self) -> Job:

@@ -14,16 +14,10 @@ from gears_local.dev import github
 from gears_local.dev.repo import Repo
 from gears_local.system.files import decode, write_atomically
 from gears_schemas import limits
-from gears_schemas.errors import GearsError, Json
+from gears_schemas.errors import GearsError
 
 MATERIAL_BYTES = 10 * limits.MB
 SAVED_FILES = 40  # of a change's files, how many are saved whole beforehand
-
-_URL = re.compile(
-    r"(?:https?://)?(?:www\.)?github\.com/([\w.-]+/[\w.-]+)/(?:pull|issues)/(\d+)(?:[/?#]\S*)?", re.I
-)
-_SHORT = re.compile(r"([\w.-]+/[\w.-]+)#(\d+)")
-_PULL_FIELDS = "title,body,url,comments,reviews,files,headRefOid,baseRefOid,closingIssuesReferences"
 
 
 class Source(BaseModel):
@@ -36,62 +30,6 @@ class Source(BaseModel):
     base: str | None = None
     path: str | None = None
     changed: list[str] = []
-
-
-def github_candidates(text: str, repo: Repo | None) -> list[str]:
-    """The pull requests or issues that the text could mean, each as `owner/repository#N`."""
-    if found := _URL.fullmatch(text) or _SHORT.fullmatch(text):
-        return [f"{found[1]}#{found[2]}"]
-    if not re.fullmatch(r"#\d+", text):
-        return []
-    remotes = list(dict.fromkeys(repo.github_remotes().values())) if repo else []
-    if repo and len(remotes) > 1:
-        github.login(repo.root)
-        remotes = [
-            name for name in remotes if github.ask(repo.root, "api", f"repos/{name}/issues/{text[1:]}")
-        ]
-    if not remotes:
-        raise GearsError("unknown_source", f"No GitHub remote here has {text}. Write it as owner/repo{text}.")
-    return [f"{name}{text}" for name in remotes]
-
-
-def from_github(reference: str, repo: Repo | None) -> tuple[Source, str]:
-    name, _, number = reference.partition("#")
-
-    def gh(*args: str) -> str:
-        if not (result := github.gh(Path.cwd(), *args)).ok:
-            message = (
-                f"gh could not read {reference}: {result.complaint}. Check the name and `gh auth status`."
-            )
-            raise GearsError("unknown_source", message)
-        return result.out
-
-    local = repo and name.casefold() in map(str.casefold, repo.github_remotes().values())
-    root = str(repo.root) if repo and local else None
-    if "pull_request" not in json.loads(gh("api", f"repos/{name}/issues/{number}")):
-        issue = json.loads(gh("issue", "view", number, "--repo", name, "--json", "title,body,url,comments"))
-        return Source(kind="issue", title=issue["title"], root=root, github=name, url=issue["url"]), _thread(
-            issue
-        )
-    pull = json.loads(gh("pr", "view", number, "--repo", name, "--json", _PULL_FIELDS))
-    parts = [_thread(pull)]
-    pages = github.gh(Path.cwd(), "api", f"repos/{name}/pulls/{number}/comments?per_page=100")
-    for note in json.loads(pages.out) if pages.ok else []:
-        parts.append(f"## Review comment on {note['path']}\n\n{note['body']}")
-    for link in pull["closingIssuesReferences"][:10]:
-        if issue := github.ask(Path.cwd(), "issue", "view", link["url"], "--json", "title,body,url,comments"):
-            parts.append(f"# Linked issue\n\n{_thread(issue)}")
-    parts.append(f"# Diff\n\n{gh('pr', 'diff', number, '--repo', name, '--color', 'never')}")
-    source = Source(kind="pull_request", title=pull["title"], root=root, github=name, url=pull["url"])
-    source.head, source.base = pull["headRefOid"], pull["baseRefOid"]
-    source.changed = [file["path"] for file in pull["files"]]
-    return source, "\n\n".join(parts)
-
-
-def _thread(item: Json) -> str:
-    notes = [note for note in [*item["comments"], *item.get("reviews", [])] if note["body"]]
-    comments = (f"## Comment by {(note['author'] or {}).get('login')}\n\n{note['body']}" for note in notes)
-    return "\n\n".join([f"# {item['title']}\n\n{item['url']}\n\n{item['body']}", *comments])
 
 
 def from_here(text: str, repo: Repo | None) -> tuple[Source, str]:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
 
-from gears_local.dev.explain import excerpts, page, sources
+from gears_local.dev.explain import excerpts, page, sources, threads
 from gears_local.dev.explain.sources import Source
 from gears_local.dev.repo import Repo
 from gears_local.dev.runs import Faults, Reply, RunState, Task, Workflow, refuse
@@ -53,9 +53,7 @@ class Explain(Workflow[ExplainState]):
                 "That number exists in several of this repository's remotes. Which one?", state.candidates
             )
         else:
-            self.gather(
-                *sources.from_github(state.candidates[0], Repo(Path(state.root)) if state.root else None)
-            )
+            self.gather(*threads.fetch(state.candidates[0], Repo(Path(state.root)) if state.root else None))
 
     def accept(self, task: Task, reply: Any) -> Json | None:
         state, source = self.state, self.state.source
@@ -85,13 +83,13 @@ def start(text: str, *, is_pasted: bool, lang: str, depth: str) -> Json:
     if not re.fullmatch(r"[A-Za-z]{2,20}([-_][A-Za-z0-9]{1,8}){0,3}", lang):
         raise UsageError(f"{lang!r} is not a language code. Write --lang like en, de or pt-BR.")
     repo = Repo.around(Path.cwd())
-    candidates = [] if is_pasted else sources.github_candidates(text.strip(), repo)
+    candidates = [] if is_pasted else threads.candidates(text.strip(), repo)
     root = str(repo.root) if repo else None
     state = ExplainState(lang=lang.replace("_", "-"), depth=depth, root=root, candidates=candidates)
     make_user_folder()
     explain = Explain(Explain.home(state.run), state)
     if len(candidates) == 1:
-        explain.gather(*sources.from_github(candidates[0], repo))
+        explain.gather(*threads.fetch(candidates[0], repo))
     elif not candidates:
         explain.gather(*(sources.pasted(text) if is_pasted else sources.from_here(text.strip(), repo)))
     source = state.source

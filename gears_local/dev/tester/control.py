@@ -8,7 +8,7 @@ from gears_local.dev.languages.base import Unit, join
 from gears_local.dev.record import Recorder
 from gears_local.dev.repo import Repo
 from gears_local.dev.tester import bench, findings, schedule
-from gears_local.dev.tester.ledger import FOLDER, LEASE_SECONDS, Ledger
+from gears_local.dev.tester.ledger import LEASE_SECONDS, Ledger
 from gears_local.dev.tester.state import Settings, TesterState
 from gears_local.dev.tester.workflow import Tester
 from gears_local.render.text import count
@@ -19,7 +19,7 @@ def start(target: targets.Target, settings: Settings, recorder: Recorder) -> Jso
     repo = Repo.here()
     units, warnings = targets.resolve(repo, target)
     _require_tools(repo, units)
-    ledger = Ledger(repo.state_folder(FOLDER))
+    ledger = Ledger(Tester.make_home())
     ledger.refuse_if_held()  # before the mutex too, which a live run holds for as long as a test takes
     with runs.mutex(ledger.folder):
         ledger.refuse_if_held()
@@ -37,7 +37,7 @@ def start(target: targets.Target, settings: Settings, recorder: Recorder) -> Jso
 
 
 def stop(reason: str) -> Json:
-    ledger = Ledger(Tester.home(""))
+    ledger = Ledger(Tester.home())
     if not ledger.folder.is_dir():
         return {"stopped": False, "running": False, "summary": "The tester has not run in this repository."}
     ledger.write("stop", f"{clock.iso(clock.now())} {reason}".rstrip() + "\n")
@@ -48,7 +48,7 @@ def stop(reason: str) -> Json:
 
 
 def status() -> Json:
-    ledger = Ledger(Tester.home(""))
+    ledger = Ledger(Tester.home())
     state = runs.load(ledger.folder, TesterState)
     if state is None:
         return {"units": [], "bugs": [], "summary": "The tester has not run in this repository."}

@@ -11,7 +11,6 @@ from gears_local.dev.runs import save_json
 from gears_local.system.files import read_text, write_atomically
 from gears_schemas.errors import GearsError, Json
 
-FOLDER = ".gear-tester"
 VERDICT_LOGS = ("ok", "failed", "dropped", "compile_failed")
 LEASE_SECONDS = 1800
 NOTES_LINES = 50

@@ -8,10 +8,9 @@ from typing import Any, ClassVar
 
 from gears_local.dev import clock
 from gears_local.dev.languages import LANGUAGES
-from gears_local.dev.repo import Repo
-from gears_local.dev.runs import Reply, Task, Workflow, Written, read_written, refuse
+from gears_local.dev.runs import Reply, RepositoryWorkflow, Task, Written, read_written, refuse
 from gears_local.dev.tester import bench, findings, intake, rubric, schedule
-from gears_local.dev.tester.ledger import FOLDER, Ledger
+from gears_local.dev.tester.ledger import Ledger
 from gears_local.dev.tester.replies import Classification, CompileVerdict, Proposal, Proposals
 from gears_local.dev.tester.state import Iteration, TesterState, Trial
 from gears_local.render.text import count
@@ -23,7 +22,7 @@ MESSAGE_CHARS = 4000
 LOG_CHARS = 100_000
 
 
-class Tester(Workflow[TesterState]):
+class Tester(RepositoryWorkflow[TesterState]):
     name = "tester"
     state_type = TesterState
     replies: ClassVar[dict[str, type[Reply]]] = {
@@ -34,16 +33,8 @@ class Tester(Workflow[TesterState]):
     }
 
     @cached_property
-    def repo(self) -> Repo:
-        return Repo(self.folder.parent.parent)
-
-    @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.folder)
-
-    @classmethod
-    def home(cls, run: str) -> Path:
-        return Repo.here().root / "target" / FOLDER
 
     @property
     def iteration(self) -> Iteration:
