@@ -9,6 +9,7 @@ import urllib.request
 from pathlib import Path
 
 GEARS = str(Path(sys.executable).with_name("gears"))
+NOT_PASSED_ON = ("GEARS_HOME", "GEARS_URL", "GEARS_TOKEN", "XDG_")
 PASSWORD = "correct horse battery"
 
 
@@ -41,7 +42,8 @@ class Machine:
         self.home.mkdir(parents=True)
         self.path.mkdir()
         self.artifacts = self.path / ".gears" / "artifacts"
-        self.env = {**os.environ, "HOME": str(self.home)}
+        outside = {name: value for name, value in os.environ.items() if not name.startswith(NOT_PASSED_ON)}
+        self.env = outside | {"HOME": str(self.home)}
 
     def run(self, *args, input=b"", code=0, cwd=None, env=None):
         """A finished `gears` command, whose exit code was `code` (None for any)."""
