@@ -224,6 +224,10 @@ def _project_row(project: Json) -> str:
     return f"{inline(project['name'])}: prefix {inline(project['prefix'])}, in {inline(project['workspace'])}"
 
 
+def _period_row(period: Json) -> str:
+    return f"{period['start']}: {sum(period['done'].values())} done, {period['entries']} logged"
+
+
 RENDERERS: dict[str, Renderer] = {
     "get_status": status_text,
     "get_inbox": inbox_text,
@@ -268,6 +272,13 @@ RENDERERS: dict[str, Renderer] = {
     "add_session_entry": lambda entry: (
         f"Logged {text.entry_line(entry | {'text': inline(entry['text'], 80)})}"
     ),
+    "chart_work": _list("periods", _period_row, "No periods."),
+    "get_dependencies": _list("cards", text.card_line, "No cards."),
+    "list_labels": _list("labels", inline, "No labels."),
+    "list_conflicts": _list("conflicts", lambda one: inline(one["name"]), "No conflicts."),
+    "list_presence": _list("agents", _agent_row, "No agents."),
+    "peek_desk": text.item_text,
+    "read_entry": text.entry_line,
     "list_shared": _list("shared", lambda one: f"{one['kind']} {inline(one['name'])}", "Nothing is shared."),
     "share_definition": lambda one: (
         f"{'Shared' if one['shared'] else 'Withdrew'} {one['kind']} {inline(one['name'])}"
