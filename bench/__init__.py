@@ -1,0 +1,1 @@
+"""Gears timed beside its peers. `scripts/bench --help` lists the parts."""
