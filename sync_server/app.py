@@ -1,21 +1,18 @@
 """The server's routes, put together."""
 
 from starlette.applications import Starlette
-from starlette.requests import ClientDisconnect, Request
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.routing import Route
 
-from gears_local import __version__
 from gears_schemas.errors import GearsError
-from sync_server import sync_api
+from sync_server import monitoring, sync_api
 from sync_server.auth import device_api, sessions
-from sync_server.http import error_response, json_response, server_of
+from sync_server.http import error_response
+from sync_server.mcp_gate import Gate
 from sync_server.server import Server
-
-
-def health(request: Request) -> Response:
-    server_of(request).sql.rows("SELECT 1")
-    return json_response({"ok": True, "version": __version__})
+from sync_server.web import served
+from sync_server.webhooks import routes as webhooks
 
 
 def create_app(server: Server) -> Starlette:
@@ -23,13 +20,18 @@ def create_app(server: Server) -> Starlette:
         routes=[
             *sync_api.ROUTES,
             *device_api.ROUTES,
+            *webhooks.ROUTES,
             *sessions.ROUTES,
-            Route("/healthz", health),
+            *served.ROUTES,
+            *Gate(server).routes(),
+            *monitoring.ROUTES,
         ],
+        middleware=[Middleware(monitoring.Monitored)],
         exception_handlers={
             GearsError: error_response,
             ClientDisconnect: lambda _request, _error: Response(status_code=400),
         },
     )
     app.state.server = server
+    app.state.metrics = monitoring.Metrics(server)
     return app

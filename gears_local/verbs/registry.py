@@ -57,6 +57,13 @@ VERBS = {
     "check_shapes": ("shape_audit", READS),
     "read_session": ("session", READS),
     "add_session_entry": ("session", WRITES),
+    "chart_work": ("overview", READS),
+    "get_dependencies": ("overview", READS),
+    "list_labels": ("overview", READS),
+    "list_conflicts": ("overview", READS),
+    "list_presence": ("overview", READS),
+    "peek_desk": ("overview", READS),
+    "read_entry": ("overview", READS),
     "list_shared": ("shares", READS),
     "share_definition": ("shares", WRITES),
 }

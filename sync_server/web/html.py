@@ -14,7 +14,13 @@ from gears_schemas.errors import GearsError
 from sync_server.http import status_of
 
 _FOLDER = Path(__file__).parent
-_STATIC = {"gears.css": "text/css", "icon.svg": "image/svg+xml"}
+_STATIC = {
+    "gears.css": "text/css",
+    "view.css": "text/css",
+    "view.js": "text/javascript",
+    "keys.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
     " base-uri 'none'; frame-ancestors 'none'"

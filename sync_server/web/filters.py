@@ -1,0 +1,91 @@
+"""The small words and numbers that templates print."""
+
+import re
+import zlib
+from collections.abc import Callable
+from datetime import datetime, tzinfo
+from typing import Any
+
+import orjson
+from markupsafe import Markup, escape
+
+from gears_local.render.text import count, one_line
+from gears_schemas.folds import cards, desk, session
+from gears_schemas.names import PREFIXES
+from sync_server.web import prose
+from sync_server.web.visit import PAGE
+
+_HUES = 8  # the stylesheet has as many
+_SPANS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
+
+
+def local(moment: str, zone: tzinfo) -> datetime:
+    return datetime.fromisoformat(moment).astimezone(zone)
+
+
+def span(seconds: float) -> str:
+    return next((f"{int(seconds // size)}{unit}" for size, unit in _SPANS if seconds >= size), "under 1m")
+
+
+def ago(moment: str, now: datetime) -> str:
+    seconds = (now - datetime.fromisoformat(moment)).total_seconds()
+    return (
+        "just now" if abs(seconds) < 60 else f"{span(seconds)} ago" if seconds > 0 else f"in {span(-seconds)}"
+    )
+
+
+def words(name: str) -> str:
+    """`cardData.spike.followUp` as `Follow up`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition(".")[2]).capitalize().replace("Uat", "UAT")
+
+
+def with_code(message: str) -> Markup:
+    """One of Gears' own messages, whose commands stand between backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def marked(text: str, query: str) -> Markup:
+    """The text, with the words that begin as the query's do picked out."""
+    starts = "|".join(map(re.escape, re.findall(r"\w+", query)[:32]))
+    parts = re.split(rf"(?i)\b((?:{starts})\w*)", text) if starts else [text]
+    return Markup().join(
+        Markup("<mark>%s</mark>") % part if index % 2 else part for index, part in enumerate(parts)
+    )
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "ago": ago,
+    "as_text": as_text,
+    "count_of": count,
+    "hue": lambda name: zlib.crc32(str(name).encode()) % _HUES,
+    "is_web_address": prose.is_web_address,
+    "local": local,
+    "marked": marked,
+    "number": "{:,}".format,
+    "one_line": one_line,
+    "paired": lambda values: [(value, value) for value in values],
+    "prose": prose.rendered,
+    "span": span,
+    "with_code": with_code,
+    "words": words,
+}
+GLOBALS = {
+    "ARTIFACT_TYPES": PREFIXES,
+    "CARD_TYPES": cards.TYPES,
+    "CLOSED": {
+        "answer": "answered",
+        "drop": "dropped",
+        "dismiss": "dismissed",
+        "done": "done",
+        "promote": "promoted",
+    },
+    "DESK_TYPES": desk.TYPES,
+    "ENTRY_KINDS": session.KINDS,
+    "PAGE": PAGE,
+    "PRIORITIES": dict(enumerate(("P0 · first", "P1 · high", "P2 · normal", "P3 · low", "P4 · last"))),
+    "STATES": cards.STATES,
+}

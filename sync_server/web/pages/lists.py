@@ -1,0 +1,26 @@
+"""Agents and devices, and search."""
+
+from gears_schemas.errors import GearsError, Json
+from sync_server.web.visit import PAGE, Visit
+
+_SECTIONS = {"card": "cards", "desk": "desk", "artifact": "artifacts", "entry": "timeline"}
+
+
+def agents(visit: Visit) -> Json:
+    present = visit.call("list_presence", limit=0)["agents"]
+    devices = sorted(visit.visitor.devices(), key=lambda device: device["lastSeen"], reverse=True)
+    seen = {device["agent"]: device["lastSeen"] for device in reversed(devices)}
+    present.sort(key=lambda agent: agent.get("lastWrote") or agent.get("lastLogged", ""), reverse=True)
+    shown = slice(visit.offset, visit.offset + PAGE)
+    total = max(len(present), len(devices))
+    return {"agents": present[shown], "devices": devices[shown], "seen": seen, "total": total}
+
+
+def search(visit: Visit) -> Json:
+    words = visit.query("q")
+    found = visit.paged("search_record", query=words, kind=visit.query("kind")) if words else None
+    return {"found": found, "sections": _SECTIONS}
+
+
+def nowhere(visit: Visit, rest: str) -> Json:
+    raise GearsError("not_found", f"There is no page {rest[:80]!r} in {visit.workspace}.")
