@@ -42,15 +42,18 @@ def report(message: str) -> None:
 @click.option(
     "--notify", metavar="CMD", help="Run this for each new desk item for `user`, with its JSON on stdin."
 )
-def run(no_mcp: bool, poll: float, remind: int, notify: str | None) -> None:
+@click.option("--auto-log", is_flag=True, help="Write a log entry for each new local commit.")
+def run(no_mcp: bool, poll: float, remind: int, notify: str | None, auto_log: bool) -> None:
     """Keep this workspace in sync, and serve the local MCP when stdin is a pipe."""
     from gears_local.daemon import chores
+    from gears_local.daemon.auto_log import commit_logger
     from gears_local.daemon.loop import run_daemon
 
     for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     duties = [chores.reminder(remind)] if remind else []
     duties += [chores.notifier(notify, report)] if notify else []
+    duties += [commit_logger()] if auto_log else []
     with suppress(KeyboardInterrupt):
         if no_mcp or not _is_piped():
             with workspace() as opened:

@@ -12,7 +12,7 @@ from gears_local.verbs.card_keys import mentioned_cards
 from gears_local.verbs.context import Context, present
 from gears_local.verbs.session import write_entry
 from gears_local.workspace import Workspace
-from gears_local.workspace.place import Place
+from gears_local.workspace.place import Place, project_folder
 from gears_schemas import ids, limits
 from gears_schemas.times import SECOND
 
@@ -53,7 +53,8 @@ def _checkouts(workspace: Workspace) -> list[tuple[str, Checkout]]:
     """This worktree; at a root, the checkout of each project."""
     place = workspace.place
     if project := workspace.caller.project:
-        return [(project, place.checkout)] if place.checkout else []
+        checkout = place.checkout
+        return [(project, checkout)] if checkout and checkout.main == project_folder(place.start) else []
     bound = workspace.replica.db.rows("SELECT key FROM meta WHERE key LIKE 'project %'")
     folders = [
         (workspace.replica.setting(key), place.root / key.removeprefix("project ")) for (key,) in bound
@@ -87,7 +88,9 @@ def _log_commits(workspace: Workspace, project: str, checkout: Checkout) -> None
                 # The reflog's time is in whole seconds, so it is kept only for a commit that is found late.
                 at = _time_of(line) if ctx.now - _time_of(line) > 60 * SECOND else None
                 _write(ctx, commit, "done", f"{did} {commit[:8]}: {subject[: limits.TITLE_CHARS]}", at)
-        ctx.replica.set(setting, lines[0] if lines else "")
+        # A reflog that git cannot read yet must not come to pass for new.
+        unread = f"{{{ctx.now // SECOND}}}" if _reflog_state(checkout) else ""
+        ctx.replica.set(setting, lines[0] if lines else unread)
 
 
 def _time_of(reflog_line: str) -> int:

@@ -34,6 +34,12 @@ def folder_id(folder: Path) -> str:
     return ids.derived("", ascii(str(folder)))[:8]
 
 
+def _read_note(path: Path) -> Json:
+    with contextlib.suppress(OSError, ValueError):
+        return dict(orjson.loads(path.read_bytes()))
+    return {}
+
+
 class Changes:
     """`found` is this machine's note of what was there before set-up, so that removal leaves just that."""
 
@@ -42,13 +48,12 @@ class Changes:
         self._before: dict[Path, bytes | None] = {}
         self._after: dict[Path, bytes | None] = {}
         self._note = user_folder() / "setup" / f"{folder_id(folder)}.json"
-        self.found: Json = {}
-        with contextlib.suppress(OSError, ValueError):
-            self.found = orjson.loads(self._note.read_bytes())
+        self.found = _read_note(self._note)
 
-    def is_noted_elsewhere(self, key: str) -> bool:
-        others = (note for note in self._note.parent.glob("*.json") if note != self._note)
-        return any(orjson.dumps(key) + b":" in note.read_bytes() for note in others)
+    def others_noting(self, key: str) -> list[str]:
+        """The other folders on this machine that have noted themselves under this key, and still exist."""
+        notes = (_read_note(note) for note in self._note.parent.glob("*.json") if note != self._note)
+        return [note[key] for note in notes if os.path.isdir(note.get(key, ""))]
 
     def read(self, path: Path) -> bytes | None:
         if path not in self._after:
@@ -61,7 +66,10 @@ class Changes:
 
     def mentions_gears(self, name: str) -> bool:
         """A file that does not has nothing to remove, so a fault in it stops no removal."""
-        return (self.folder / name).is_file() and b"gears" in (self.read(self.folder / name) or b"")
+        try:
+            return b"gears" in (self.read(self.folder / name) or b"")
+        except GearsError:
+            return False
 
     @contextlib.contextmanager
     def editing(self, name: str, path: KeyPath) -> Iterator[Config]:
@@ -116,10 +124,11 @@ class Changes:
 
     def _apply(self, path: Path, content: bytes | None) -> None:
         if content is not None:
-            write_atomically(path, content)
+            is_private = self._before[path] is None and not path.is_relative_to(self.folder)
+            write_atomically(path, content, 0o600 if is_private else None)  # a client may add its API key
             return
         path.unlink()
-        if path.parent.parent == self.folder:
+        if path.parent.name.startswith(".") and path.parent != self.folder:
             with contextlib.suppress(OSError):  # the client's folder, unless it holds more
                 path.parent.rmdir()
 

@@ -18,6 +18,7 @@ _VARIABLES = [
     "XDG_CONFIG_HOME",
     "SSL_CERT_FILE",
 ]
+_SCHEMA: KeyPath = ("$schema",)
 _CONTEXT: KeyPath = ("context", "fileName")
 
 
@@ -102,6 +103,8 @@ def add_server(changes: Changes, client: Client, program: str, auto_log: bool | 
             line = [*line, AUTO_LOG] if auto_log else [word for word in line if word != AUTO_LOG]
         command = {"command": line} if client.name == "opencode" else {"command": line[0], "args": line[1:]}
         if entry is None:
+            if client.name == "opencode" and config.get(_SCHEMA) is None:
+                changes.found["schema"] = True  # OpenCode adds this key to each file that it reads
             config.set(path, command | client.entry)
         else:
             for key, value in (client.entry | entry | command).items():
@@ -115,6 +118,8 @@ def remove_server(changes: Changes, client: Client) -> None:
         with changes.editing(name, path) as config:
             if _command_line(config.get(path)):
                 config.remove(path)
+                if client.name == "opencode" and changes.found.pop("schema", False):
+                    config.remove(_SCHEMA)
 
 
 def _command_line(entry: Any) -> list[str] | None:

@@ -151,10 +151,11 @@ def _stop(workspace: Workspace, given: Json, began: float) -> str:
 
     message = next(filter(None, map(given.get, _LAST_MESSAGE)), None)
     session = ascii(given.get("session_id"))
-    if isinstance(message, str) and auto_log.is_on(workspace.place):
+    was_sent_back = given.get("stop_hook_active")  # by a hook, to which this message is only the reply
+    if isinstance(message, str) and not was_sent_back and auto_log.is_on(workspace.place):
         auto_log.log_last_message(workspace, message, session, time.time() - began)
     _sync(workspace)
-    if given.get("stop_hook_active"):
+    if was_sent_back:
         return ""
     with workspace.reading() as ctx:
         if not _without_handoff(ctx, session):

@@ -34,7 +34,7 @@ def set_up(start: Path, targets: Sequence[str], auto_log: bool | None = None, dr
     if "gemini" in targets:
         clients.add_context_file(changes)
     if "kimi" in targets:
-        changes.found["kimi"] = True
+        changes.found["kimi"] = str(changes.folder)
     if chosen and program != "gears":
         notes.append(f"`gears` is not on PATH, so the files name {program}. Agents' shells need it on PATH.")
     if SERVICE in targets:
@@ -56,7 +56,9 @@ def take_out(start: Path, targets: Sequence[str], dry_run: bool = False) -> Json
     if "kimi" in targets:
         changes.found.pop("kimi", None)
     for client in chosen:
-        if not (client.name == "kimi" and changes.is_noted_elsewhere("kimi")):  # its hooks serve all projects
+        if client.name == "kimi" and (others := changes.others_noting("kimi")):
+            notes.append(f"Kimi Code's hooks stay in its own config, since {others[0]} uses them too.")
+        else:
             hook_entries.remove_hooks(changes, client.name)
     for client in chosen:
         if other := _also_using_entry(changes, client.name):

@@ -24,10 +24,11 @@ class TomlText:
     def get(self, path: KeyPath) -> Any:
         value: Any = self._values
         for depth, key in enumerate(path):
-            if not isinstance(value, dict if isinstance(key, str) else list):
+            if type(value) is not (dict if isinstance(key, str) else list):
                 kind = "a table" if isinstance(key, str) else "a list"
                 raise ValueError(f"{'.'.join(map(str, path[:depth]))} must be {kind}")
-            if (value := (value if isinstance(key, str) else dict(enumerate(value))).get(key)) is None:
+            members: dict[Any, Any] = value if isinstance(value, dict) else dict(enumerate(value))
+            if (value := members.get(key)) is None:
                 break
         return value
 
@@ -66,7 +67,7 @@ class TomlText:
         )
         with contextlib.suppress(tomllib.TOMLDecodeError):
             if _filled(tomllib.loads(cut)) == _filled(tomllib.loads(text)):
-                text = cut
+                text = cut if self.text[0].isspace() else cut.lstrip("\r\n")
         self._load(text)
 
     def _parent_of(self, path: KeyPath) -> tuple[tomlkit.TOMLDocument, Any]:
@@ -86,4 +87,4 @@ def _header(path: KeyPath) -> str:
 
 
 def _filled(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value != {}}
+    return {key: value for key, value in values.items() if value not in ({}, [])}

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from gears_local.render.text import one_line
-from gears_schemas import times
+from gears_schemas import limits, times
 
 SUMMARY_CHARS = 300
 LINK_CHARS = 500
@@ -27,7 +27,7 @@ def event(summary: str, link: str, words: list[str], at: int | None = None) -> E
         len(link) <= LINK_CHARS and re.fullmatch(r"(?i)https?://[^\s<>\"]+", link) and link.isprintable()
     )
     line = one_line("".join(shown), SUMMARY_CHARS) or "(no text)"
-    return Event(line, link if is_link else None, "\n".join(words), at)
+    return Event(line, link if is_link else None, "\n".join(words)[: limits.MB], at)
 
 
 def dig(value: Any, path: str) -> Any:

@@ -11,10 +11,19 @@ _RUNS = {
     "workflow_run": "workflow",
     "workflow_job": "job",
     "check_run": "check",
-    "check_suite": "checks",
+    "check_suite": "check suite",
     "deployment_status": "deployment",
 }
-_OUTCOMES = {"success": "succeeded", "failure": "failed", "error": "failed", "cancelled": "was cancelled"}
+_OUTCOMES = {
+    "timed_out": "timed out",
+    "skipped": "was skipped",
+    "action_required": "needs action",
+    "startup_failure": "failed to start",
+    "success": "succeeded",
+    "failure": "failed",
+    "error": "failed",
+    "cancelled": "was cancelled",
+}
 _REVIEWS = {"approved": "approved", "changes_requested": "requested changes to"}
 _TIMES = ("updated_at", "completed_at", "submitted_at", "published_at")
 _PROSE = ("title", "body", "name", "display_title", "head.ref", "head_branch", "head_commit.message")
@@ -44,7 +53,8 @@ def github_event(name: str, payload: Any) -> Event:
         line = f"{first(payload, 'context')} {_outcome(payload)} on {first(payload, 'sha')[:8]}"
     elif name in _RUNS:
         branch = first(subject, "head_branch", "check_suite.head_branch", "environment")
-        line = f"{_RUNS[name]} {first(subject, 'name')} {_outcome(subject)}" + f" on {branch}" * bool(branch)
+        run = first(subject, "name") or first(payload, "workflow.name")
+        line = f"{_RUNS[name]} {run} {_outcome(subject)}" + f" on {branch}" * bool(branch)
     elif thread := next((key for key in _THREADS if isinstance(dig(payload, key), dict)), None):
         line = f"{who} {_on_thread(payload, thread, action)}"
     else:
