@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from gears_local.importers import export
+from gears_local.setup import remove_all
 from gears_local.store.verify import verify
 from gears_local.system.files import write_atomically
 from gears_local.workspace import Workspace
@@ -37,7 +38,8 @@ def uninit(workspace: Workspace, destination: Path | None = None) -> Json:
                 result: Json = {"export": exported} | (
                     {"unsent": unsent} if replica.setting("server") else {}
                 )
-            removed = _remove_instructions(top) + _remove(top / BINDING_FILE)
+            removed = [Path(path) for path in remove_all(top)]
+            removed += _remove_instructions(top) + _remove(top / BINDING_FILE)
             if owns_replica:
                 removed += _remove_replica(
                     workspace, set(export.read_manifest(destination)["files"].values())
