@@ -14,6 +14,8 @@ from sync_server.server import Server
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")  # as a URL spells them
+
 _STATUSES = {
     "unauthorized": 401,
     "forbidden": 403,
@@ -21,7 +23,7 @@ _STATUSES = {
     "other_log": 409,
     "request_too_large": 413,
     "rate_limited": 429,
-    **dict.fromkeys(("io", "locked", "damaged", "unreachable", "replica_gone"), 503),
+    **dict.fromkeys(("io", "locked", "damaged", "log_damaged", "unreachable", "replica_gone"), 503),
 }
 
 
@@ -42,8 +44,9 @@ def status_of(error: GearsError) -> int:
     return _STATUSES.get(error.code, 400)
 
 
-async def error_response(_request: Request, error: Exception) -> Response:
+async def error_response(request: Request, error: Exception) -> Response:
     assert isinstance(error, GearsError)
+    request.scope["error_code"] = error.code  # for the log
     return json_response(error.to_json(), status_of(error))
 
 
@@ -78,4 +81,5 @@ def bearer(request: Request) -> Device:
         raise GearsError(
             "unauthorized", "This device's token was revoked or has expired. Run `gears login` again."
         )
+    request.scope["account"] = device.account  # for the log
     return device

@@ -6,12 +6,15 @@ import threading
 import time
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 import uvloop
+from mcp.server import Server
+from mcp.server.context import CallNext, HandlerResult
 
 from gears_local.mcp import tools
 from gears_local.mcp.client import Client
-from gears_local.mcp.news import Reply, desk_news
+from gears_local.mcp.news import Reply, arrived, news_line
 from gears_local.mcp.server import Request, build_server
 from gears_local.system.mcp_stdio import serve_stdio
 from gears_local.workspace import Workspace
@@ -37,9 +40,18 @@ class LocalDoor:
         self._told: int | None = None  # the newest op at the last call
         self._telling = threading.Lock()
 
-    async def __call__(self, request: Request, name: str, given: Json) -> Reply:
-        if request.session.client_params:
-            self._client.introduce(request.session.client_params.client_info.name)
+    def server(self) -> Server[Any]:
+        server = build_server(self._run)
+        server.middleware.append(self._hear_name)
+        return server
+
+    async def _hear_name(self, ctx: Request, call_next: CallNext) -> HandlerResult:
+        """On any message, since the reminder must find the agent of a client that calls no tool."""
+        if ctx.session.client_params:
+            self._client.introduce(ctx.session.client_params.client_info.name)
+        return await call_next(ctx)
+
+    async def _run(self, _request: Request, name: str, given: Json) -> Reply:
         lane, cancelled = self._waiting if tools.waits(name, given) else self._in_order, threading.Event()
         try:
             return await asyncio.wrap_future(lane.submit(self._call, name, given, cancelled))
@@ -83,7 +95,7 @@ class LocalDoor:
                 return None
             with workspace.reading() as ctx:
                 after, self._told = self._told or 0, ctx.replica.log.newest()
-                return desk_news(ctx, after, result)
+                return news_line(arrived(ctx, after), result)
 
     def close(self) -> None:
         for lane in (self._in_order, self._waiting):
@@ -95,7 +107,7 @@ def serve(client: Client) -> None:
     door = LocalDoor(client)
 
     async def until_signalled() -> None:
-        serving = asyncio.create_task(serve_stdio(build_server(door)))
+        serving = asyncio.create_task(serve_stdio(door.server()))
         for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(ending, serving.cancel)
         with suppress(asyncio.CancelledError):

@@ -16,10 +16,15 @@ class Reply(NamedTuple):
     news: str | None = None
 
 
-def desk_news(ctx: Context, after: int, result: Json) -> str | None:
-    """What came after op number `after`, but for what the result shows. It quotes nobody's text."""
+def arrived(ctx: Context, after: int) -> list[Json]:
+    """The caller's desk items that came after op number `after`."""
+    return list(arrivals(ctx, after, limit=0)["items"]) if ctx.replica.log.newest() > after else []
+
+
+def news_line(new: list[Json], result: Json) -> str | None:
+    """It leaves out what the result shows, and quotes nobody's text."""
     shown = {result.get("id"), *(item["id"] for name in ("items", "desk") for item in result.get(name, ()))}
-    items = [item for item in arrivals(ctx, after, limit=0)["items"] if item["id"] not in shown]
+    items = [item for item in new if item["id"] not in shown]
     if not items:
         return None
     named = [f"{item['type']} {short_id(item['id'])} from {inline(item['from'])}" for item in items[:_NAMED]]

@@ -79,7 +79,8 @@ async def _missing_from_entry(
 ) -> Json | types.InputRequiredResult:
     """Ask the client's user, where it can be asked. With no answer, the verb's refusal lists the kinds."""
     missing = {name: field for name, field in _ENTRY_FIELDS.items() if name not in (params.arguments or {})}
-    asking = request.session.client_capabilities and request.session.client_capabilities.elicitation
+    abilities = request.session.client_capabilities
+    asking = abilities.elicitation if abilities else None
     if not missing or asking is None or (asking.url is not None and asking.form is None):
         return {}
     form = types.ElicitRequestFormParams(

@@ -7,10 +7,11 @@ import os
 import stat
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import anyio
+import orjson
 from mcp import types
 from mcp.server import NotificationOptions, Server
 from mcp.server.session import ServerSession
@@ -18,6 +19,8 @@ from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from gears_schemas.errors import GearsError, Json
+
+_LAST_REPLIES_SECONDS = 1
 
 
 def text_result(text: str, structured: Json | None = None, *, is_error: bool = False) -> types.CallToolResult:
@@ -64,6 +67,7 @@ class _Pipes:
     def __init__(self, source: int, sink: int) -> None:
         self._source = source
         self._sink = sink
+        self._owed = 0  # replies
 
     async def __aiter__(self) -> AsyncIterator[str]:
         unfinished = bytearray()
@@ -74,22 +78,39 @@ class _Pipes:
             if not chunk or b"\n" in chunk:
                 *lines, unfinished = unfinished.split(b"\n")
                 for line in filter(bytearray.strip, lines):
+                    self._owed += _kind(line) == "request"
                     yield line.decode(errors="replace")
             if not chunk:
-                return
+                break
+        # The SDK drops whatever is in flight when stdin ends, which for a script is all that it sent.
+        with anyio.move_on_after(_LAST_REPLIES_SECONDS) as patience:
+            while (owed := self._owed) > 0:
+                await anyio.sleep(0.01)
+                if self._owed < owed:
+                    patience.deadline = anyio.current_time() + _LAST_REPLIES_SECONDS
 
     async def write(self, text: str) -> None:
         rest = memoryview(text.encode())
+        kind = _kind(rest)
         while rest:
             try:
                 rest = rest[os.write(self._sink, rest) :]
             except BlockingIOError:
                 await anyio.wait_writable(self._sink)
             except (BrokenPipeError, ConnectionResetError):
-                return  # the client has gone, and the end of stdin will say so
+                break  # the client has gone, and the end of stdin will say so
+        self._owed = max(0, self._owed - (kind == "reply"))
 
     async def flush(self) -> None:
         """Nothing is buffered."""
+
+
+def _kind(line: bytearray | memoryview) -> str | None:
+    with suppress(orjson.JSONDecodeError):
+        message = orjson.loads(line)
+        if isinstance(message, dict) and message.get("id") is not None:
+            return "request" if "method" in message else "reply"
+    return None
 
 
 @contextmanager

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import re
-from itertools import count
 from pathlib import Path
 
 from gears_local.store.replica import Replica
@@ -137,7 +135,7 @@ def _bind(
     zone = (
         (committed.get("timezone") if bound else None) or known.get("timezone") or committed.get("timezone")
     )
-    prefix = prefix or known.get("prefix") or committed.get("prefix") or _guess_prefix(name, set(taken))
+    prefix = prefix or known.get("prefix") or committed.get("prefix") or names.guess_prefix(name, set(taken))
     if is_renamed:
         moving.bind_anew(workspace, bound, name, home)
     with replica.write():
@@ -185,16 +183,6 @@ def _join(workspace: Workspace, local: bool) -> Json:
 def _guess_name(top: Path) -> str:
     printable = "".join(filter(str.isprintable, top.name)).strip().lstrip("-@")
     return names.checked_label(printable[:64] or "project", "a project")
-
-
-def _guess_prefix(name: str, taken: set[str]) -> str:
-    words = re.findall(r"[A-Z][A-Z0-9]*", name.upper()) or ["CARD"]
-    stem = (
-        "".join(word[0] for word in words[:4])
-        if len(words) > 1
-        else words[0][: 5 if len(words[0]) <= 5 else 3]
-    )
-    return next(prefix for n in count(1) if (prefix := stem + (str(n) if n > 1 else "")) not in taken)
 
 
 def _local_zone() -> str:

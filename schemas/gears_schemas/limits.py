@@ -20,9 +20,12 @@ PAGE_BYTES = 900 * 1000  # compressed; proxies cut at 1 MB
 PAGE_PLAIN_BYTES = 8 * MB  # the same page, unpacked
 PAGE_OPS = 5000
 REQUEST_BYTES = 1 * MB  # any other request to the server
+MCP_REQUEST_BYTES = 70 * MB  # with a token: the largest artifact, in base64
+OAUTH_FIELD_CHARS = 1500  # a client's id, which holds its redirect URIs
 WEBHOOK_BYTES = 25 * MB
 
 LOGIN_FAILURES = 10  # per account and address, within the window
 LOGIN_WINDOW_SECONDS = 300
 STREAMS_PER_TENANT = 1000
+OPEN_TENANTS = 256  # on one node, unless `serve --open-tenants` says otherwise
 LOCK_WAIT_SECONDS = 60

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import count
 
 from gears_schemas import limits
 from gears_schemas.errors import GearsError
@@ -84,6 +85,16 @@ def checked_label(label: str, what: str) -> str:
             "characters that do not begin with - or @.",
         )
     return name
+
+
+def guess_prefix(name: str, taken: set[str]) -> str:
+    words = re.findall(r"[A-Z][A-Z0-9]*", name.upper()) or ["CARD"]
+    stem = (
+        "".join(word[0] for word in words[:4])
+        if len(words) > 1
+        else words[0][: 5 if len(words[0]) <= 5 else 3]
+    )
+    return next(prefix for n in count(1) if (prefix := stem + (str(n) if n > 1 else "")) not in taken)
 
 
 def checked_prefix(prefix: str) -> str:

@@ -139,6 +139,12 @@ class Accounts:
         self.sql.run("INSERT INTO devices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *stored)
         return device, token
 
+    def rotate(self, token: str, seconds: int) -> str | None:
+        """A new token and a new end for the same credential. Of racing callers, one gets it."""
+        now, new = self._clock(), new_secret()
+        sql = f"UPDATE devices SET token = ?, expires = ? WHERE token = ? AND {_LIVE}"
+        return new if self.sql.run(sql, hashed(new), now + seconds * SECOND, hashed(token), now) else None
+
     def device_for(self, token: str) -> Device | None:
         return self._live_device("token", hashed(token))
 

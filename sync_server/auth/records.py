@@ -33,6 +33,12 @@ class Records:
             ),
         )
 
+    def keep(self, kind: str, key: str, value: Json) -> Json:
+        """Put it for good, unless one is there. Any number of racing keepers get the same one back."""
+        sql = "INSERT INTO records VALUES (?, ?, NULL, ?, NULL) ON CONFLICT DO NOTHING"
+        self._sql.run(sql, kind, key, orjson.dumps(value).decode())
+        return self.get(kind, key) or value
+
     def get(self, kind: str, key: str) -> Json | None:
         sql = f"SELECT value FROM records WHERE kind = ? AND key = ? AND {_LIVE}"
         rows = self._sql.rows(sql, kind, key.replace("\0", ""), self._clock())
