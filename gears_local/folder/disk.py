@@ -6,11 +6,14 @@ import stat
 import sys
 import time
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from gears_schemas import limits
 
 _SECOND = 1_000_000_000
+_MANY_FILES = 200
 
 
 def signature(info: os.stat_result) -> str:
@@ -80,9 +83,13 @@ class Disk:
             return os.fstat(file.fileno())
 
     def flush(self, paths: Iterable[Path]) -> None:
-        for path in paths:
+        """For many files, one flush of their file system is far quicker than one of each."""
+        waiting = list(paths)
+        for path in waiting:
             fd = os.open(path, os.O_RDONLY)
             try:
+                if len(waiting) > _MANY_FILES and sys.platform == "linux" and _libc().syncfs(fd) == 0:
+                    return
                 os.fsync(fd)
             finally:
                 os.close(fd)
@@ -121,11 +128,16 @@ class Disk:
         return True
 
 
-def _exchange(one: Path, other: Path) -> bool:
-    """Swap two files in one step, so that a reader never finds the name missing. Not every file system can."""
+@cache
+def _libc() -> Any:
     import ctypes
 
-    libc, paths, swap, here = ctypes.CDLL(None), (os.fsencode(one), os.fsencode(other)), 2, -100
+    return ctypes.CDLL(None)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two files in one step, so that a reader never finds the name missing. Not every file system can."""
+    libc, paths, swap, here = _libc(), (os.fsencode(one), os.fsencode(other)), 2, -100
     if sys.platform == "darwin":
         return bool(libc.renamex_np(*paths, swap) == 0)
     return hasattr(libc, "renameat2") and libc.renameat2(here, paths[0], here, paths[1], swap) == 0

@@ -6,7 +6,7 @@ import stat
 
 from gears_local.folder.disk import Disk, signature
 from gears_local.folder.ledger import Entry, Ledger
-from gears_local.folder.survey import Survey
+from gears_local.folder.survey import Survey, storable
 from gears_local.system.git import is_as_checked_out
 from gears_local.verbs.context import Context
 from gears_local.verbs.revisions import (
@@ -43,6 +43,7 @@ class Intake:
         self.frozen: dict[str, set[int]] = {}  # by artifact, the slots whose files must be left as they are
         self.rewound: list[str] = []  # files in which a checkout put an old revision
         self.touched: set[str] = set()  # artifacts
+        self._known = ledger.named(map(storable, survey.changed))
         # Judged before any file is read: a write from now on changes the signature of all but these.
         self.too_fresh = {name for name, info in survey.changed.items() if disk.is_too_fresh(info)}
 
@@ -65,7 +66,7 @@ class Intake:
     def _entry_for(self, ctx: Context, name: str) -> Entry:
         conflict = re.fullmatch(r"(.+?)(?:\.([2-9]|[1-9][0-9]{1,3}))?\.conflict", name, re.DOTALL)
         own_name, slot = (conflict[1], int(conflict[2] or 1)) if conflict else (name, 0)
-        if not names.artifact_name_fault(own_name) and (known := self.ledger.named([name]).get(name)):
+        if known := self._known.get(name):
             return known
         id = ids.artifact_id(ctx.workspace, names.checked_artifact_name(own_name))
         twin = self.ledger.of(id).get(slot)

@@ -24,6 +24,7 @@ from gears_schemas.reconcile import File
 Transaction = Callable[[], AbstractContextManager[Context]]
 
 BATCH_BYTES = 16 * limits.MB  # of content in memory, and in one transaction
+_LOADED_TOGETHER = 100
 _DISPLACED = ".displaced"
 
 
@@ -45,9 +46,10 @@ class Output:
         while waiting:
             changes: list[Change] = []
             with self.transaction() as ctx:
-                ctx.replica.views.load(waiting[-500:])
                 size = 0
                 while waiting and size < BATCH_BYTES:
+                    if len(waiting) % _LOADED_TOGETHER == 0:
+                        ctx.replica.views.load(waiting[-_LOADED_TOGETHER:])
                     id = waiting.pop()
                     planned = self._plan(ctx, id, present, frozen.get(id, set()))
                     size += sum(len(change.content) + limits.KB for change in planned)

@@ -91,9 +91,12 @@ _CACHES = {
     # The state of an entity with a long history. Short ones are folded again when they are read.
     "snapshots": "CREATE TABLE snapshots (entity TEXT PRIMARY KEY, first INTEGER NOT NULL, state BLOB NOT NULL)",
     "search_queue": "CREATE TABLE search_queue (n INTEGER PRIMARY KEY, title TEXT, body TEXT, entity TEXT)",
+    "file_queue": "CREATE TABLE file_queue (n INTEGER PRIMARY KEY, title TEXT, entity TEXT)",
     "search": "CREATE VIRTUAL TABLE search USING fts5"
     "(title, body, entity UNINDEXED, tokenize='porter unicode61 remove_diacritics 2')",
 }
+# Fewer, larger segments: bulk indexing then merges less.
+_SEARCH_SETTINGS = ("INSERT INTO search (search, rank) VALUES ('hashsize', 8000000), ('automerge', 8)",)
 
 
 def view_statements() -> list[str]:
@@ -106,4 +109,4 @@ def view_statements() -> list[str]:
             f"CREATE TABLE {name} ({columns}, PRIMARY KEY ({key})){'' if view.wide else ' WITHOUT ROWID'}"
         )
         statements += [f"CREATE INDEX {name}_{i} ON {name} {index}" for i, index in enumerate(view.indexes)]
-    return [*statements, *_CACHES.values()]
+    return [*statements, *_CACHES.values(), *_SEARCH_SETTINGS]

@@ -10,6 +10,7 @@ from gears_schemas.folds import artifacts
 
 BACKLOG = 64  # queued texts that a local write may leave for the next search to index
 _BATCH = 20_000
+_BATCH_BYTES = 16 * limits.MB
 _INDEXED_BYTES = 4 * limits.CHUNK_BYTES
 _RANKED = 5000  # of more matches than this, the newest are ranked
 _MOST_WORDS = 32
@@ -18,25 +19,40 @@ _MOST_WORDS = 32
 _UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]"
 
 
-def is_behind(db: Database, by: int = 0) -> bool:
-    return bool(db.value("SELECT 1 FROM search_queue LIMIT 1 OFFSET ?", by))
+def is_behind(db: Database, by: int = 0, files: bool = True) -> bool:
+    queues = ("search_queue", "file_queue") if files else ("search_queue",)
+    return any(db.value(f"SELECT 1 FROM {queue} LIMIT 1 OFFSET ?", by) for queue in queues)
 
 
-def index_some(db: Database, log: Log, views: Views) -> bool:
-    """Index a batch of the queue, and say whether any was. An artifact waits there for its chunks."""
-    for n, id in db.rows("SELECT n, entity FROM search_queue WHERE body IS NULL LIMIT 2000"):
+def read_some_files(db: Database, log: Log, views: Views, after: int = 0) -> int | None:
+    """Queue the text of a batch of artifacts, and give the last one's number. Each waits for its chunks."""
+    last, size = None, 0
+    for n, title, id in db.rows("SELECT * FROM file_queue WHERE n > ? LIMIT 1000", after):
         live = artifacts.versions(artifacts.heads(views.entity(id)))
-        content = log.content(live[-1]["chunks"][: _INDEXED_BYTES // limits.CHUNK_BYTES]) if live else b""
-        if content is not None:
+        chunks = live[-1]["chunks"][: _INDEXED_BYTES // limits.CHUNK_BYTES] if live else []
+        if (content := log.content(chunks)) is not None:
             words = "" if b"\0" in content else content.decode(errors="replace")
-            db.run("UPDATE search_queue SET body = ? WHERE n = ?", words, n)
-    ready = "FROM search_queue WHERE body IS NOT NULL"
-    last = db.value(f"SELECT max(n) FROM (SELECT n {ready} LIMIT {_BATCH})")
-    if last is None:
-        return False
-    db.run(f"INSERT OR REPLACE INTO search (rowid, title, body, entity) SELECT * {ready} AND n <= ?", last)
-    db.run(f"DELETE {ready} AND n <= ?", last)
-    return True
+            db.run("INSERT OR REPLACE INTO search_queue VALUES (?, ?, ?, ?)", n, title, words, id)
+            db.run("DELETE FROM file_queue WHERE n = ?", n)
+            size += len(content)
+        last = n
+        if size > _BATCH_BYTES:
+            break
+    return last
+
+
+def index_some(db: Database) -> None:
+    """Index a batch of the queue. Deleting first is faster than letting each insert replace."""
+    last = db.value(f"SELECT max(n) FROM (SELECT n FROM search_queue LIMIT {_BATCH})")
+    newest = db.value("SELECT rowid FROM search ORDER BY rowid DESC LIMIT 1") or 0
+    if last is not None:
+        db.run(
+            "DELETE FROM search WHERE rowid IN (SELECT n FROM search_queue WHERE n <= ?)", min(last, newest)
+        )
+        db.run(
+            "INSERT INTO search (rowid, title, body, entity) SELECT * FROM search_queue WHERE n <= ?", last
+        )
+        db.run("DELETE FROM search_queue WHERE n <= ?", last)
 
 
 def words_of(query: str) -> list[str]:

@@ -117,6 +117,15 @@ def _shown(ctx: Context, id: str) -> dict[int, tuple[str, str]]:
     """The versions that the caller can see: in the folder, or with no folder all, the last first."""
     shown = ctx.folder.shown(id) if ctx.folder else None
     if shown and id not in ctx.memo.get("revised", ()):
+        # The caller has also seen what it last saved or fetched, even if a crash kept that from the file.
+        live = {version["revision"]: version["hash"] for version in live_versions(ctx, id)}
+        read = ctx.mark(id)
+        if (
+            read in live
+            and shown.get(0, ("",))[0] not in live
+            and live[read] not in dict(shown.values()).values()
+        ):
+            shown[0] = read, live[read]
         return shown
     return {slot: (v["revision"], v["hash"]) for slot, v in enumerate(reversed(live_versions(ctx, id)))}
 

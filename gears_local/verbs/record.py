@@ -49,7 +49,7 @@ class Record:
         with self.writing() if writes else self.reading() as writer:
             yield Context(writer, caller, self.is_authority(), project)
             if writer.count and self.keeps_pending:
-                self.replica.index(search.BACKLOG)
+                self.replica.index(search.BACKLOG, files=False)
 
     def call(self, caller: Caller, name: str, given: Mapping[str, Any]) -> Json:
         verb = registry.verb(name)

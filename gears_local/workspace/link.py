@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from gears_local.store import search
 from gears_local.verbs.context import present
 from gears_local.workspace import credentials
 from gears_schemas import ids
@@ -104,7 +105,7 @@ class Link:
                 pass
         elif replica.log.newest() != newest:
             reports.append(workspace.folder.run(patient=patient))
-        replica.index(backlog=0 if exchange and exchange.pulled > 1000 else 64)
+        replica.index(search.BACKLOG, files=False)
         with workspace.reading() as ctx:
             sql = "SELECT name FROM artifacts WHERE workspace = ? AND {} ORDER BY name"
             conflicts, kept = (

@@ -9,6 +9,7 @@ def next_stamp(clock: int, replica_newest: int, entity_newest: int) -> int:
     """`replica_newest` leaves out stamps beyond the tolerance, and `entity_newest` leaves out none.
 
     So an edit always beats what its author saw, and one wrong clock drags no other entity along.
+    Only at LATEST, in the year 9987, does that end.
     """
     return min(max(clock, replica_newest + 1, entity_newest + 1), LATEST)
 

@@ -209,3 +209,12 @@ def test_in_sync_is_not_said_over_an_unscanned_edit(pair):
     assert not a.get_status()["sync"]["inSync"]
     a.sync()
     assert a.get_status()["sync"]["inSync"]
+
+
+@pytest.mark.parametrize("verb", ["save", "delete"])
+def test_a_save_that_died_before_its_file_was_written_is_no_conflict_for_the_next(pair, verb):
+    a, _ = pair
+    a.run("save_artifact", {"name": PLAN, "body": "v2"})
+    assert a.files() == {PLAN: b"v1"}
+    a.save_artifact(name=PLAN, body="v3", force=True) if verb == "save" else a.delete_artifact(name=PLAN)
+    assert a.files() == ({PLAN: b"v3"} if verb == "save" else {})

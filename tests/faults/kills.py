@@ -75,7 +75,7 @@ def kill_at_random(lab, kills, seed):
 def check(machines, acknowledged):
     for machine in machines * 2:
         result = machine.json("sync")
-        assert (result["conflicts"], result["pending"], result["parked"]) == ([], 0, 0)
+        assert (result["conflicts"], result["pending"], result["parked"]) == ([], 0, 0), result
     assert len({machine.json("verify")["digest"] for machine in machines}) == 1
     for machine in machines:
         with open_workspace(machine.path) as workspace:
