@@ -1,7 +1,6 @@
 """`gears import`, `gears export` and `gears uninit`."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import click
@@ -11,7 +10,6 @@ from gears_local.cli.calling import workspace
 from gears_local.cli.sync import progress_bar
 from gears_local.render.record_text import inline, joined, lines
 from gears_local.render.text import count
-from gears_local.workspace import Workspace, credentials
 from gears_schemas.errors import Json
 
 _SOURCES = ("beads", "backlog", "adr", "notes", "gears-v2", "gears")
@@ -33,7 +31,7 @@ def import_(format: str, path: Path, dry_run: bool) -> None:
     """Bring in another tool's records, or an export. Safe to repeat."""
     from gears_local.importers.importing import import_source
 
-    with workspace() as opened, _as_a_job(opened, not dry_run), progress_bar("Importing") as progress:
+    with workspace() as opened, opened.as_a_job(not dry_run), progress_bar("Importing") as progress:
         result = import_source(opened, format, path, dry_run, progress)
     emit(result, _import_text)
 
@@ -50,7 +48,7 @@ def export(destination: Path, format: str) -> None:
     """Write the whole record to a folder."""
     from gears_local.importers.export import export as write_export
 
-    with workspace() as opened, _as_a_job(opened, False), opened.folder.lock:
+    with workspace() as opened, opened.as_a_job(False), opened.folder.lock:
         opened.folder.run(write=False)
         with opened.reading() as ctx:
             result = write_export(ctx, destination, [format])
@@ -62,16 +60,12 @@ def export(destination: Path, format: str) -> None:
     "--to", "destination", metavar="DIR", type=_FOLDER, help="Where to export. Default: gears-export."
 )
 def uninit(destination: Path | None) -> None:
-    """Export the record, check the export, then remove what `init` added."""
+    """Export the record, check the export, then remove what `init` and `setup` added."""
     from gears_local.importers.uninit import uninit as leave
 
     with workspace() as opened:
         result = leave(opened, destination)
     emit(result, _uninit_text)
-
-
-def _as_a_job(opened: Workspace, writes: bool) -> AbstractContextManager[None]:
-    return opened.link.around_a_job(writes) if credentials.from_environment() else nullcontext()
 
 
 def _contents(counts: Json) -> str:

@@ -73,7 +73,7 @@ class _CardWriter:
     def __init__(self, run: Run, source: Source, cards: dict[Task, Entity]) -> None:
         self.run = run
         self.ctx = run.ctx
-        self.format = source.format
+        self.source = source
         self.cards = cards
         self.linked: set[str] = set()
         self._elsewhere = self._links_to_earlier_imports(source)
@@ -134,14 +134,15 @@ class _CardWriter:
         other_links = [
             f"{link.kind} {link.written}" for link in task.links if not self._link(link, card, fields)
         ]
-        about = {"from": self.format, "id": task.key} | present(
+        about = {"from": self.source.format, "id": task.key} | present(
+            tracker=self.source.project or None,
             title=task.title if task.title not in (title, "") else None,
             updated=task.updated and times.iso(task.updated),
             closed=task.closed and times.iso(task.closed),
             links=other_links or None,
         )
         kept = {
-            f"{name} (source)" if name in about or not name else name: value
+            f"{name} (source)" if name in about or name in ("", "tracker") else name: value
             for name, value in task.kept.items()
         }
         return fields | {f"data/imported/{name}": value for name, value in (about | kept).items()}

@@ -1,14 +1,45 @@
 """Which card each task is, so that importing again, or on another device, makes no second copy."""
 
 import re
+from collections import Counter
 from itertools import count
+from typing import NamedTuple
 
 from gears_local.importers.records import Source, Task
 from gears_local.verbs.context import Context
 from gears_schemas import ids, limits
 from gears_schemas.merge import Entity, text
 
-Marks = tuple[str, int | None, str]  # a key, when it was created, and a title
+_SECOND = 1_000_000
+_DAY = 86_400 * _SECOND
+
+
+class Marks(NamedTuple):
+    key: str
+    created: int | None
+    title: str
+    project: str  # the source's name for itself, if it has one
+
+    @property
+    def number(self) -> str:
+        """The key without its prefix. Drafts are counted apart, so theirs stays."""
+        if self.key.startswith("draft-"):
+            return self.key
+        last = self.key.rpartition("-")[2]
+        return re.sub(r"^0+(?=\d)", "", last) if re.search(r"\d", last) else self.key.split("-", 1)[-1]
+
+    @property
+    def has_time_of_day(self) -> bool:
+        return bool(self.created and self.created % _DAY)
+
+    @property
+    def birth(self) -> str:
+        """Two trackers may well each make a task 1 on one day, but hardly in one minute."""
+        return str(self.created) if self.has_time_of_day else f"{self.created} {self.project}"
+
+    @property
+    def lasting_name(self) -> str:
+        return self.number if self.has_time_of_day or self.project else self.key
 
 
 def card_title(task: Task) -> str:
@@ -17,16 +48,21 @@ def card_title(task: Task) -> str:
 
 
 def cards_for(ctx: Context, source: Source, tasks: list[Task]) -> dict[Task, Entity]:
-    """A card's id derives from the task's key and creation time, since sources use a key twice.
+    """A card's id derives from the task's number and birth, since sources reuse keys and change prefixes.
 
-    Any one of a task's key prefix, creation time and title may change between imports. So a task is also
-    the earlier card that it agrees with in the other two.
+    No derived id can outlast every change, so a task is also the earlier card that it is most like.
     """
     project = ctx.one_project().id
-    marks = {task: (ids.folded(task.key), task.created, card_title(task)) for task in tasks}
+    marks = {
+        task: Marks(ids.folded(task.key), task.created, card_title(task), source.project) for task in tasks
+    }
+    keys = {(each.lasting_name, each.birth, each.key) for each in marks.values()}
+    sharers = Counter(key[:2] for key in keys)
 
     def derived(task: Task, copy: int = 0) -> str:
-        return ids.derived(ids.CARD, project, source.format, marks[task][0], str(task.created), str(copy))
+        own = marks[task]
+        name = own.lasting_name if sharers[own.lasting_name, own.birth] == 1 else own.key
+        return ids.derived(ids.CARD, project, source.format, name, own.birth, str(copy))
 
     first_choice = {task: derived(task) for task in tasks}
     earlier = _imported_before(ctx, project, source.format)
@@ -37,18 +73,19 @@ def cards_for(ctx: Context, source: Source, tasks: list[Task]) -> dict[Task, Ent
             chosen[task] = id
             del earlier[id]
 
-    for likeness in (_in_all, _in_key_and_time, _in_key_and_title, _but_for_prefix):
+    for likeness in (_but_for_project, _but_for_title, _but_for_time, _but_for_prefix, _but_for_key):
         candidates: dict[object, list[str]] = {}
         for id in sorted(earlier, reverse=True):
             candidates.setdefault(likeness(earlier[id]), []).append(id)
         for task in tasks if candidates else ():
-            if task not in chosen and (alike := candidates.get(likeness(marks[task]))):
+            alike = None if task in chosen else candidates.get(likeness(marks[task]))
+            if alike and (likeness is not _but_for_key or _was_renumbered(earlier[alike[-1]], marks[task])):
                 chosen[task] = alike.pop()
                 del earlier[chosen[task]]
 
     taken = {*chosen.values(), *earlier}
     copies: dict[str, count[int]] = {}
-    for task in sorted((task for task in tasks if task not in chosen), key=lambda task: marks[task][2]):
+    for task in sorted((task for task in tasks if task not in chosen), key=lambda task: marks[task].title):
         id = first_choice[task]
         while id in taken:
             id = derived(task, next(copies.setdefault(first_choice[task], count(1))))
@@ -63,23 +100,38 @@ def _imported_before(ctx: Context, project: str, format: str) -> dict[str, Marks
     ctx.replica.views.load(found)
     bases = {id: ctx.replica.entity(id).base for id in found}
     return {
-        id: (ids.folded(text(base.get("data/imported/id"), "")), base.get("at"), text(base.get("title"), ""))
+        id: Marks(
+            ids.folded(text(base.get("data/imported/id"), "")),
+            base.get("at"),
+            text(base.get("title"), ""),
+            text(base.get("data/imported/tracker"), ""),
+        )
         for id, base in bases.items()
         if base.get("data/imported/from") == format
     }
 
 
-def _in_all(marks: Marks) -> object:
-    return marks
+def _but_for_project(marks: Marks) -> object:
+    return marks.key, marks.created, marks.title
 
 
-def _in_key_and_time(marks: Marks) -> object:
-    return marks[:2]
+def _but_for_title(marks: Marks) -> object:
+    return marks.key, marks.birth
 
 
-def _in_key_and_title(marks: Marks) -> object:
-    return marks[0], marks[2]
+def _but_for_time(marks: Marks) -> object:
+    return marks.key, marks.title, marks.project
 
 
 def _but_for_prefix(marks: Marks) -> object:
-    return re.sub(r"^0+(?=\d)", "", marks[0].rpartition("-")[2]), *marks[1:]
+    return marks.number, marks.created, marks.title
+
+
+def _but_for_key(marks: Marks) -> object:
+    return marks.birth, marks.title
+
+
+def _was_renumbered(old: Marks, new: Marks) -> bool:
+    """A draft that became a task or the reverse; or a time so exact that no other task can share it."""
+    is_promoted = old.key.startswith("draft-") != new.key.startswith("draft-")
+    return is_promoted or bool(new.created and new.created % _SECOND)

@@ -84,6 +84,7 @@ Record = Task | Document | Day | Item
 class Source:
     format: str
     name: str = ""  # of the folder that was read
+    project: str = ""  # what the tracker calls itself, which tells it from another with the same ids
     records: list[Record] = field(default_factory=list)
     deleted: list[Task] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)  # (ref, reason) of what does not come in

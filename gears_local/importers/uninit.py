@@ -1,4 +1,4 @@
-"""`gears uninit`: export the record, check the export, and only then undo `init`."""
+"""`gears uninit`: export the record, check the export, and only then undo `init` and `setup`."""
 
 import contextlib
 import os
@@ -146,7 +146,7 @@ def _remove_replica(workspace: Workspace, exported_hashes: set[str]) -> list[Pat
     workspace.close()
     shutil.rmtree(place.gearbox / ".git", ignore_errors=True)
     for file in sorted(place.gearbox.iterdir()):
-        if re.fullmatch(r"replica\.db(-wal|-shm)?|wake|.*\.lock", file.name):
+        if re.fullmatch(r"replica\.db(-wal|-shm)?|wake|hooks\.json|.*\.lock", file.name):
             file.unlink()
     return [place.gears]
 

@@ -132,7 +132,7 @@ class Workspace:
         verb = registry.verb(name)
         if self._named_project:
             given.setdefault("project", self._named_project)
-        with self._as_a_job(verb.effect != registry.READS):
+        with self.as_a_job(verb.effect != registry.READS):
             if name in ("claim_card", "wait_desk"):
                 from gears_local.workspace import waiting
 
@@ -162,7 +162,7 @@ class Workspace:
             with self._waking():
                 return self.record.batch(self.caller, numbered, self._named_project)
 
-        with self._as_a_job(True):
+        with self.as_a_job(True):
             if any(type(line) is dict and "artifact" in str(line.get("verb")) for _, line in numbered):
                 return self._with_files(None, True, run)
             return run()
@@ -215,7 +215,7 @@ class Workspace:
         return result
 
     @contextmanager
-    def _as_a_job(self, writes: bool) -> Iterator[None]:
+    def as_a_job(self, writes: bool) -> Iterator[None]:
         """With GEARS_URL and GEARS_TOKEN set, the replica may not outlive the command: sync before and after."""
         if "GEARS_TOKEN" not in os.environ or not credentials.from_environment():
             yield

@@ -244,3 +244,51 @@ def test_a_card_stops_being_unshaped_once_it_is_completed(web, beads):
     beads(web, issue("bd-1"))
     assert web.update_card(key="bd-1", story="It saves time")["unshaped"]
     assert "unshaped" not in web.update_card(key="bd-1", accept=["It is quick"])
+
+
+def backlog(folder, name, *tasks):
+    files = {f"tasks/{place}.md": task for place, task in enumerate(tasks)}
+    return write_tree(folder, files | {"config.yml": f"project_name: {name}\n"})
+
+
+@pytest.mark.parametrize("created", ["2025-06-03", "2025-06-03 14:05"])
+def test_offline_devices_on_either_side_of_a_change_of_prefix_make_one_copy(device, tmp_path, created):
+    one, other = device("one", has_server=True), device("other", has_server=True)
+    old = task_file("task-1", "Ship", created_date=created)
+    new = task_file("BACK-001", "Ship it", created_date=created, updated_date="2025-07-01")
+    draft = task_file("DRAFT-1", "Some day", created_date=created)
+    import_source(one, "backlog", backlog(tmp_path / "old", "Shop", old))
+    import_source(other, "backlog", backlog(tmp_path / "new", "Shop", new, draft))
+    meet(one, other)
+    assert sorted(card["title"] for card in all_cards(one)) == ["Ship it", "Some day"]
+
+
+@pytest.mark.parametrize("is_offline", [False, True])
+@pytest.mark.parametrize(("title", "created"), [("Set up the API", "2025-06-03"), ("Set up", "2025-06-09")])
+def test_two_backlogs_with_the_same_ids_overwrite_nothing(device, tmp_path, title, created, is_offline):
+    one, other = device("one", has_server=True), device("other", has_server=True)
+    import_source(one, "backlog", backlog(tmp_path / "app", "App", task_file("task-1", "Set up")))
+    second = backlog(tmp_path / "api", "API", task_file("task-1", title, created_date=created))
+    assert tally(import_source(other if is_offline else one, "backlog", second)) == (1, 0, 0)
+    meet(one, other)
+    assert sorted(card["title"] for card in all_cards(one)) == ["Set up", title]
+
+
+def test_a_promoted_draft_and_a_renamed_project_stay_one_card(web, tmp_path):
+    import_source(web, "backlog", backlog(tmp_path / "a", "Shop", task_file("DRAFT-3", "Ship")))
+    for name in ("Shop", "Store"):
+        folder = backlog(tmp_path / name, name, task_file("task-57", "Ship"))
+        assert tally(import_source(web, "backlog", folder)) == (0, 1, 0)
+    assert web.read_card(key="draft-3") == web.read_card(key="task-57")
+
+
+@pytest.mark.parametrize(("second", "cards"), [("00.123456", 1), ("00", 2)])
+def test_only_an_exact_time_shows_that_an_issue_was_renamed(web, beads, second, cards):
+    for id in ("bd-7", "bd-a3f8"):
+        beads(web, issue(id, title="Patrol", created_at=f"2025-01-01T10:00:{second}Z"))
+    assert len(all_cards(web)) == cards
+
+
+def test_one_number_under_two_prefixes_in_one_source_is_two_cards(web, beads):
+    assert tally(beads(web, issue("bd-1"), issue("hq-1"))) == (2, 0, 0)
+    assert tally(beads(web, issue("hq-1"))) == (0, 0, 1)

@@ -166,3 +166,18 @@ def test_a_tree_elsewhere_is_left_alone_and_two_devices_make_one_copy(device, tm
         one.list_desk(all=True)["total"],
         one.sync()["conflicts"],
     ) == (6, 3, [])
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        "## Status\n\nSuperceded by [2. B](0002-b.md)",  # as adr-tools spells it
+        "- **Status:** Superseded by [ADR-0002](./0002-b.md)",
+        "| Status | Superseded by ADR-2 |",
+        '---\nstatus: "superseded by ADR-0002"\n---',
+    ],
+)
+def test_a_successor_is_found_however_the_status_is_written(web, tmp_path, status):
+    folder = write_tree(tmp_path / "adr", {"0001-a.md": f"{status}\n\n# A\n", "0002-b.md": "# B\n"})
+    import_source(web, "adr", folder)
+    assert web.fetch_artifact(name="adr--0001-a.md")["supersededBy"] == "adr--0002-b.md"

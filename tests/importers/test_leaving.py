@@ -152,6 +152,10 @@ def test_uninit_leaves_the_repository_as_it_was_and_the_record_can_come_back(tmp
     before = files_in(repo)
     gears(repo, "init")
     gears(repo, "card", "create", "Receipts", "--story", STORY, "--accept", "prints")
+    gears(repo, "setup", "claude")
+    hook = ["gears", "dev", "hook", "session-start"]
+    subprocess.run(hook, cwd=repo, input=b'{"session_id": "1"}', capture_output=True, check=True)
+    assert (repo / ".gears/.gearbox/hooks.json").exists()
     (repo / ".gears/artifacts/idea--by-hand.md").write_text("never scanned")
     code, said = gears(repo, "uninit", "--to", tmp_path / "out")
     assert (code, files_in(repo), (repo / ".gears").exists()) == (0, before, False), said

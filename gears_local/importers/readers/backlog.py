@@ -24,6 +24,7 @@ def read(path: Path) -> Source:
     source = Source("backlog", path.resolve().name)
     above = _folders_above(path)
     config = _config(path.resolve(), len(above) + path.is_file())
+    source.project = text_of(config.get("project_name"))
     shelved: set[Task] = set()
     for ref, file in walk(path, source):
         folders = [*above, *PurePosixPath(ref.lower()).parts[:-1]]

@@ -52,7 +52,7 @@ def link_successors(decisions: list[Document]) -> None:
     for decision in decisions:
         top = decision.content[:4000].decode("utf-8-sig", errors="replace")
         for _, _, line in prose_lines(top):
-            said = re.match(r"(?i)[\W_]*(?:status[\W_]*)?supersede(d[ _-]by|s)\b(.*)", line)
+            said = re.match(r"(?i)[\W_]*(?:status[\W_]*)?super[sc]ede(d[ _-]by|s)\b(.*)", line)
             named = said and (
                 re.search(r"\]\((?:[^)]*/)?([^)/#]+)", said[2])
                 or re.match(r"(?i)\W*(?:adr\W?)?0*(\d+)", said[2])
