@@ -18,7 +18,7 @@ _WORDS = {"": None, "~": None} | {
     for word, value in (("true", True), ("false", False), ("null", None))
     for spelling in (word, word.title(), word.upper())
 }
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _DECIMAL = re.compile(r"-?[0-9]{1,17}\.[0-9]{1,24}(e[-+][0-9]{2,3})?")
 
 KeyPath = tuple[str | int, ...]
@@ -56,7 +56,7 @@ def _dotted(path: Sequence[str | int]) -> str:
 def _plain_scalar(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
-    if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63:
+    if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**64:  # all that our JSON holds
         return int(text)
     if _DECIMAL.fullmatch(text) and repr(float(text)) == text.replace(".0e", "e"):
         return float(text)

@@ -56,7 +56,7 @@ def test_line_of():
 
 
 texts = st.text() | st.sampled_from([*TRICKY, "true", "", "1.0e+16", " a\n b \n", "a\x85b", "a\u2028b", "<<"])
-scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | texts
+scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | texts
 numbers = st.floats(allow_nan=False, allow_infinity=False)
 values = st.recursive(scalars | numbers, lambda v: st.lists(v) | st.dictionaries(texts, v), max_leaves=8)
 
@@ -67,3 +67,8 @@ def test_what_is_dumped_reads_back_here_and_elsewhere(value):
     text = dump_yaml(shared)
     assert parse_yaml(text, "f") == yaml.safe_load(text) == shared
     assert text.startswith("z:")
+
+
+@pytest.mark.parametrize("number", [-(2**63), 2**63, 2**64 - 1])
+def test_every_whole_number_that_json_holds_comes_back_as_one(number):
+    assert parse_yaml(dump_yaml(number), "") == number
