@@ -75,7 +75,7 @@ _CARDS = (
     ("Upgrade to PostgreSQL 17", "todo", "chore", 3, "infra", "developer", "a current database", "it gets fixes"),
     ("Keyboard focus in the basket drawer", "review", "defect", 2, "a11y", "keyboard user", "focus kept", "I can pay"),
     ("Gift cards", "backlog", "story", 3, "checkout", "shopper", "to give a gift card", "friends can choose"),
-    ("Can the catalogue be served from a CDN?", "backlog", "spike", 3, "infra", "shopper", "quick pages", "I browse"),
+    ("Try a CDN for the catalogue", "backlog", "spike", 3, "infra", "shopper", "speed", "I browse"),
     ("Prices in other currencies", "backlog", "story", 4, "", "shopper abroad", "my own currency", "I know the cost"),
 )  # fmt: skip
 _CRITERIA = [
@@ -154,6 +154,7 @@ def _last_days(at: _Past, keys: list[str]) -> None:
         text=f"Built on the branch of {keys[1]}, so that merges first.",
     )
     _desk(at, keys)
+    at(0, CLAUDE, "add_agent", label=CLAUDE, platform="claude", host="laptop")
     for agent, card in ((CLAUDE, 2), (CODEX, 6), (GEMINI, 7)):
         at(0.3, agent, "claim_card", key=keys[card])
 
@@ -166,7 +167,7 @@ def _earlier_weeks(at: _Past) -> None:
                 chance.choice((CLAUDE, CLAUDE, CODEX, CODEX, GEMINI)),
                 chance.triangular(26, 690, 100),
             )
-            story = f"As a shopper, I want this done ({title.lower()}), so that the shop is easy to use"
+            story = "As a shopper, I want a shop that is easy to use, so that I come back"
             key = at(done + 30, agent, "create_card", title=title, type=kind, story=story, accept=_CRITERIA)[
                 "key"
             ]

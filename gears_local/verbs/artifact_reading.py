@@ -155,9 +155,9 @@ def difference(old: bytes, new: bytes, old_label: str, new_label: str) -> str:
     if old_text is None or new_text is None:
         return f"Binary content differs: {len(old):,} bytes, and {len(new):,}.\n"
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old_text, new_text))
-    skipped = max(0, _alike(before, after) - 3)
+    skipped = max(0, alike(before, after) - 3)
     before, after = before[skipped:], after[skipped:]
-    if (tail := _alike(before[::-1], after[::-1]) - 3) > 0:
+    if (tail := alike(before[::-1], after[::-1]) - 3) > 0:
         before, after = before[:-tail], after[:-tail]
     if min(len(before), len(after)) > _COMPARED_LINES:
         return f"Too much differs to show: {len(before):,} lines, and {len(after):,}, from line {skipped + 1:,}.\n"
@@ -169,8 +169,8 @@ def difference(old: bytes, new: bytes, old_label: str, new_label: str) -> str:
     return "".join(lines)
 
 
-def _alike(one: list[str], other: list[str]) -> int:
-    """How many lines both begin with."""
+def alike(one: list[str], other: list[str]) -> int:
+    """How many items both begin with."""
     differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))
 

@@ -73,7 +73,8 @@ def get_dependencies(ctx: Context, *, key: str) -> Json:
 def list_labels(ctx: Context, *, limit: int = 200) -> Json:
     """The labels in use in any project. It steps from each to the next, however many cards carry them."""
     after = "SELECT min(target) FROM links WHERE kind = 'label' AND target >"
-    sql = f"""WITH RECURSIVE labels(name) AS ({after} '' UNION ALL SELECT ({after} name) FROM labels WHERE name NOT NULL)
+    sql = f"""WITH RECURSIVE labels(name) AS (
+                  {after} '' UNION ALL SELECT ({after} name) FROM labels WHERE name NOT NULL)
               SELECT name FROM labels WHERE name NOT NULL LIMIT ?"""
     return {"labels": [name for (name,) in ctx.replica.rows(sql, sql_limit(limit))]}
 

@@ -2,9 +2,9 @@
 
 import re
 from itertools import zip_longest
-from os.path import commonprefix
 from typing import NamedTuple
 
+from gears_local.verbs.artifact_reading import alike
 from gears_schemas.errors import Json
 
 ROWS = 400  # on one page
@@ -56,6 +56,6 @@ def _marked(line: tuple[int, str] | None, opposite: tuple[int, str] | None) -> L
     if len(text) > _LINE_CHARS:
         return Line(number, (text[:_LINE_CHARS] + "…", "", ""))
     own, other = (re.findall(r"\w+|\W", one[:_LINE_CHARS]) for one in (text, (opposite or line)[1]))
-    start = len(commonprefix([own, other]))
-    end = len(own) - len(commonprefix([own[start:][::-1], other[start:][::-1]]))
+    start = alike(own, other)
+    end = len(own) - alike(own[start:][::-1], other[start:][::-1])
     return Line(number, ("".join(own[:start]), "".join(own[start:end]), "".join(own[end:])))

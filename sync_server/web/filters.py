@@ -15,7 +15,7 @@ from gears_schemas.names import PREFIXES
 from sync_server.web import prose
 from sync_server.web.visit import PAGE
 
-_HUES = 8  # the stylesheet has as many
+_HUES = 9  # the stylesheet has as many
 _SPANS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
 
 
@@ -36,12 +36,18 @@ def ago(moment: str, now: datetime) -> str:
 
 def words(name: str) -> str:
     """`cardData.spike.followUp` as `Follow up`."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition(".")[2]).capitalize().replace("Uat", "UAT")
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition(".")[2])
+    return spaced.upper() if spaced in ("adr", "uat") else spaced.capitalize()
 
 
 def with_code(message: str) -> Markup:
     """One of Gears' own messages, whose commands stand between backticks."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def preview(text: str, width: int) -> Markup:
+    """The start of some Markdown on one line. It has no links, so it can stand inside one."""
+    return with_code(re.sub(r"\*\*(\w[^*]*)\*\*", r"\1", one_line(text, width)))
 
 
 def as_text(value: Any) -> str:
@@ -68,6 +74,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
     "one_line": one_line,
     "paired": lambda values: [(value, value) for value in values],
+    "preview": preview,
     "prose": prose.rendered,
     "span": span,
     "with_code": with_code,

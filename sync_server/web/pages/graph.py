@@ -9,8 +9,8 @@ def laid_out(dependencies: Json) -> Json | None:
     cards = dependencies["cards"]
     if len(cards) < 2:
         return None
-    distances = sorted({card["distance"] for card in cards})
-    columns = [[card for card in cards if card["distance"] == distance] for distance in distances]
+    ranks = _ranks(cards)
+    columns = [[card for card in cards if ranks[card["key"]] == rank] for rank in sorted(set(ranks.values()))]
     width = max(_WIDTHS[0], min(_WIDTHS[1], (_ROOM + _GAP_ACROSS) // len(columns) - _GAP_ACROSS))
     tallest, across, down = max(map(len, columns)), width + _GAP_ACROSS, _HEIGHT + _GAP_DOWN
     nodes = {
@@ -22,7 +22,7 @@ def laid_out(dependencies: Json) -> Json | None:
         {"path": _curve(nodes[key], node, width), "is_open": nodes[key]["state"] not in ("done", "dropped")}
         for node in nodes.values()
         for key in node["blockedBy"]
-        if key in nodes and nodes[key]["x"] + across == node["x"]
+        if key in nodes and nodes[key]["x"] < node["x"]
     ]
     return {
         "nodes": list(nodes.values()),
@@ -31,6 +31,18 @@ def laid_out(dependencies: Json) -> Json | None:
         "size": (len(columns) * across - _GAP_ACROSS, tallest * down - _GAP_DOWN),
         "omitted": dependencies["omitted"],
     }
+
+
+def _ranks(cards: list[Json]) -> dict[str, int]:
+    """Where two cards on one side are linked, the farther moves out. The rounds are counted, as links can loop."""
+    ranks = {card["key"]: card["distance"] for card in cards}
+    links = [(key, card["key"]) for card in cards for key in card["blockedBy"] if key in ranks]
+    for blocker, blocked in links * len(cards):
+        if ranks[blocked] <= ranks[blocker] < 0:
+            ranks[blocker] = ranks[blocked] - 1
+        elif 0 < ranks[blocked] <= ranks[blocker]:
+            ranks[blocked] = ranks[blocker] + 1
+    return ranks
 
 
 def _curve(start: Json, end: Json, width: int) -> str:
