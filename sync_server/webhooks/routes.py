@@ -4,7 +4,7 @@ import hashlib
 import hmac
 from collections.abc import Mapping
 from typing import Literal
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import orjson
 from pydantic import BaseModel
@@ -25,6 +25,7 @@ from sync_server.webhooks.github import github_event
 
 _KIND = "webhook"
 _SENDERS = {"github": "github", "generic": "webhook"}
+_NOT_PUBLIC = (None, "0.0.0.0", "::", "127.0.0.1", "::1", "localhost")
 _DELIVERY_HEADERS = ("x-github-delivery", "x-delivery-id", "idempotency-key")
 
 
@@ -44,7 +45,9 @@ def _caller(hook: Json) -> Caller:
 
 
 def _shown(request: Request, ctx: Context, id: str, hook: Json) -> Json:
-    address = server_of(request).public_url or str(request.base_url).rstrip("/")
+    address = server_of(request).public_url
+    if urlsplit(address).hostname in _NOT_PUBLIC:  # the address that this device used is a better guess
+        address = str(request.base_url).rstrip("/")
     return present(
         id=id,
         url=f"{address}/hooks/{id}",

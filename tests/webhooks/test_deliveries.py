@@ -148,3 +148,10 @@ def test_only_its_own_account_lists_and_removes_a_webhook(site):
 
     laptop.run("webhook", "remove", hook["id"][:8])
     site.send(hook, b"too late", status=404)
+
+
+def test_with_no_public_url_a_webhook_is_at_the_address_that_the_device_used(site):
+    token = site.laptop.json("device", "add", "--agent", "ci")["token"]
+    headers = {"Authorization": f"Bearer {token}", "Host": "gears.example.com"}
+    hooks = site.http.get(f"{site.server.url}/v1/webhooks", headers=headers).json()["webhooks"]
+    assert hooks[0]["url"] == f"http://gears.example.com/hooks/{site.github['id']}"
