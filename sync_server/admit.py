@@ -4,6 +4,7 @@ from typing import Any
 
 from gears_local.verbs.authority import has_lapsed_claims
 from gears_local.verbs.context import Caller, Context
+from gears_local.verbs.redaction import follow_redactions
 from gears_local.verbs.shape_audit import check_create
 from gears_local.verbs.writer import Writer
 from gears_schemas import limits, wire
@@ -31,9 +32,13 @@ def exchange(tenant: Tenant, page: bytes) -> bytes:
             if not must_decide:
                 answer = _Answer(tenant, cursor, ops, refusals)
         if must_decide:
+            # Another process may restore the log between any two of these transactions.
             with tenant.writing() as writer:
-                _admit(writer, ops, refusals)
+                if not _check_cursor(tenant, cursor, None):
+                    _admit(writer, ops, refusals)
             with tenant.reading():
+                if restored := _check_cursor(tenant, cursor, None):
+                    return wire.pack(lambda _: restored, [])[0]
                 answer = _Answer(tenant, cursor, ops, refusals)
     return answer.packed()
 
@@ -94,6 +99,7 @@ def _admit(writer: Writer, ops: dict[int, Op], refusals: dict[int, GearsError]) 
     if admitted := list({op.id: op for op in new.values() if op.id not in fallen}.values()):
         writer.holders.update(op.head["holder"] for op in admitted if type(op.head.get("holder")) is str)
         writer.store(admitted)
+        follow_redactions(ctx, admitted)
 
 
 class _Answer:

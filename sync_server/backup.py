@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -17,9 +18,10 @@ from sync_server.server import Server
 
 MANIFEST = "backup.json"
 FORMAT = 1
+_DAMAGE = ("damaged", "log_damaged")
 
 
-def back_up(server: Server, target: Path) -> Json:
+def back_up(server: Server, target: Path, skip_damaged: bool = False) -> Json:
     """A folder with each tenant's log as of one moment. It holds no password or token, and is whole or absent."""
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise GearsError(
@@ -29,9 +31,19 @@ def back_up(server: Server, target: Path) -> Json:
     draft.mkdir(mode=0o700, parents=True)
     try:
         accounts = server.accounts.names()
-        for account in accounts.values():
-            with server.tenants.use(account) as tenant:
-                tenant.copy_to(draft / f"{account}.db")
+        for name, account in list(accounts.items()):
+            try:
+                with server.tenants.use(account) as tenant:
+                    tenant.copy_to(draft / f"{account}.db")
+            except GearsError as error:
+                if error.code not in _DAMAGE:
+                    raise
+                if not skip_damaged:
+                    message = (
+                        f"The record of {name} is damaged. Restore an earlier backup, and sync its devices."
+                    )
+                    raise GearsError("damaged", message) from error
+                del accounts[name]
         (draft / MANIFEST).write_bytes(orjson.dumps({"format": FORMAT, "accounts": accounts}))
         for path in (*draft.iterdir(), draft):
             fd = os.open(path, os.O_RDONLY)
@@ -59,36 +71,43 @@ def restore(server: Server, source: Path) -> Json:
 
     What is replaced is first backed up. Devices notice the older log, and offer again all that it lacks.
     """
-    backed_up, work = read_manifest(source), server.data / "restoring"
-    shutil.rmtree(work, ignore_errors=True)
-    work.mkdir()
-    try:
-        for name, stem in backed_up.items():
-            shutil.copyfile(source / f"{stem}.db", work / f"{stem}.db")
-            _check(work / f"{stem}.db", name)
+    backed_up = read_manifest(source)
+    with tempfile.TemporaryDirectory(dir=server.data, prefix="restoring-") as work:
+        copies = {
+            name: _checked_copy(source / f"{stem}.db", Path(work), name) for name, stem in backed_up.items()
+        }
         result: Json = {"accounts": list(backed_up), "passwords": {}}
-        if server.accounts.names():
+        if accounts := server.accounts.names():
             aside = server.data / f"before-restore-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-            result["replaced"] = back_up(server, aside)["backup"]
-        for name, stem in backed_up.items():
-            if name not in server.accounts.names():
+            kept = back_up(server, aside, skip_damaged=True)
+            result |= {"replaced": kept["backup"], "unreadable": sorted(accounts.keys() - kept["accounts"])}
+        for name, copy in copies.items():
+            if name not in accounts:
                 chosen = os.environ.get("GEARS_OWNER_PASSWORD") if name == "owner" else None
-                server.accounts.add(name, chosen or result["passwords"].setdefault(name, new_password()))
-            with server.tenants.use(server.accounts.names()[name]) as tenant:
-                tenant.replace_with(work / f"{stem}.db")
+                password = chosen or result["passwords"].setdefault(name, new_password())
+                accounts[name] = server.accounts.add(name, password)
+            if name in result.get("unreadable", ()):
+                server.tenants.set_aside(accounts[name], aside)
+            with server.tenants.use(accounts[name]) as tenant:
+                tenant.replace_with(copy)
         return result
-    finally:
-        shutil.rmtree(work)
 
 
-def _check(path: Path, name: str) -> None:
-    """Opening it also brings an older format up to date."""
+def _checked_copy(path: Path, work: Path, name: str) -> Path:
+    """The backup itself is never opened, since opening a file can change it."""
+    copy = Path(shutil.copyfile(path, work / path.name)) if path.is_file() else None
+    problem = problem_in(copy) if copy else f"{path} is missing."
+    if problem or not copy:
+        raise GearsError("damaged", f"The backup of {name} is damaged, and nothing was restored. {problem}")
+    return copy
+
+
+def problem_in(path: Path) -> str | None:
+    """Opening a tenant's file also brings an older format up to date."""
     try:
         with closing(Replica(path)) as replica, replica.read():
-            problems = verify(replica)[2] or ([] if replica.setting("log") else ["It is empty."])
+            return next(iter(verify(replica)[2]), None if replica.setting("log") else "It is empty.")
     except (GearsError, sqlite3.Error) as error:
-        problems = [str(error)]
-    if problems:
-        raise GearsError(
-            "damaged", f"The backup of {name} is damaged, and nothing was restored. {problems[0]}"
-        )
+        if isinstance(error, GearsError) and error.code != "damaged":
+            raise
+        return f"SQLite: {error.__cause__ or error}."

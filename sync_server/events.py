@@ -1,22 +1,32 @@
 """Telling open streams that a tenant's log has grown. Nothing depends on an event arriving."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from gears_schemas import limits, wire
 from gears_schemas.errors import GearsError
+
+_UNKNOWN = -1
 
 
 class Events:
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._listeners: dict[str, set[asyncio.Event]] = {}
-        self._lengths: dict[str, int] = {}
+        self._lengths: dict[str, int] = {}  # as last announced
 
     def announce(self, account: str, length: int) -> None:
         """Safe from any thread."""
         if self._loop and account in self._listeners and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._wake, account, length)
+
+    def ask_afresh(self) -> None:
+        """After announcements may have been missed. Safe from any thread."""
+        for account in list(self._listeners):
+            self.announce(account, _UNKNOWN)
+
+    def count(self) -> int:
+        return sum(map(len, list(self._listeners.values())))
 
     def _wake(self, account: str, length: int) -> None:
         for listener in self._listeners.get(account, ()):
@@ -29,7 +39,9 @@ class Events:
                 "rate_limited", f"This account has {limits.STREAMS_PER_TENANT} streams open. Close some."
             )
 
-    async def lengths(self, account: str, check: Callable[[], Awaitable[int | None]]) -> AsyncIterator[int]:
+    async def lengths(
+        self, account: str, check: Callable[[], Awaitable[int | None]]
+    ) -> AsyncGenerator[int, None]:
         """The log's length: now, whenever it grows, and at each heartbeat.
 
         `check` gives it afresh for the start and the heartbeats, or None once the listener may not hear more.
@@ -43,7 +55,9 @@ class Events:
                 heartbeat = loop.time() + wire.HEARTBEAT_SECONDS
                 while await _is_set_by(woken, heartbeat):
                     woken.clear()
-                    yield self._lengths[account]
+                    if self._lengths[account] < length:  # news that came late, or a restore
+                        break
+                    yield (length := self._lengths[account])
         finally:
             self._listeners[account].discard(woken)
             if not self._listeners[account]:

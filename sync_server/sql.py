@@ -16,6 +16,9 @@ class Sql(Protocol):
     def run(self, sql: str, *values: Any) -> int:
         """How many rows it changed."""
 
+    def check(self) -> None:
+        """Raise a GearsError unless the database can be used."""
+
     def close(self) -> None: ...
 
 
@@ -26,12 +29,16 @@ class SqliteSql:
         self._turn = threading.Lock()
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        with self._turn:
+        with self._turn, self.db.read():
             return self.db.rows(sql, *values)
 
     def run(self, sql: str, *values: Any) -> int:
         with self._turn, self.db.write():
             return self.db.run(sql, *values)
+
+    def check(self) -> None:
+        self.db.check_in_place()
+        self.rows("SELECT 1 FROM accounts LIMIT 1")
 
     def close(self) -> None:
         with self._turn:

@@ -1,6 +1,7 @@
 """The routes by which devices sync."""
 
 from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
 
 from sse_starlette import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
@@ -10,6 +11,7 @@ from starlette.routing import Route
 
 from gears_local.verbs.context import Caller
 from gears_schemas import wire
+from gears_schemas.errors import GearsError
 from sync_server import admit
 from sync_server.auth.accounts import Device
 from sync_server.http import bearer, json_response, read_body, server_of
@@ -39,18 +41,23 @@ async def events(request: Request) -> Response:
 
 
 def length_stream(server: Server, device: Device) -> Response:
-    """Server-sent events, each the length of the tenant's log. It ends once the device is revoked."""
+    """Server-sent events, each the length of the tenant's log. It ends once the device is revoked.
+
+    It also ends if the database fails or the log was restored, since a device syncs when it connects again.
+    """
     server.events.check_room(device.account)
 
     def length() -> int | None:
-        if server.accounts.device(device.id) is None:
-            return None
-        with server.tenants.use(device.account) as tenant:
-            return tenant.cursor().seq
+        return server.tenants.length(device.account) if server.accounts.device(device.id) else None
 
     async def messages() -> AsyncIterator[bytes]:
-        async for grown in server.events.lengths(device.account, lambda: run_in_threadpool(length)):
-            yield b"data: %d\n\n" % grown
+        told, lengths = 0, server.events.lengths(device.account, lambda: run_in_threadpool(length))
+        with suppress(GearsError):
+            async with aclosing(lengths):
+                async for grown in lengths:
+                    if grown < told:
+                        return
+                    yield b"data: %d\n\n" % (told := grown)
 
     return EventSourceResponse(messages(), ping=3600)
 

@@ -1,34 +1,87 @@
 """A tenant is a replica that is an authority, and whose ops get their places in the log as they commit."""
 
+import os
 import sqlite3
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from gears_local.store import search
 from gears_local.store.replica import Replica
 from gears_local.verbs.context import Caller
 from gears_local.verbs.record import Record
 from gears_local.verbs.writer import World, Writer
-from gears_schemas import wire
-from gears_schemas.errors import Json
+from gears_schemas import limits, wire
+from gears_schemas.errors import GearsError, Json
+from sync_server import logs
+
+_IDLE_SECONDS = 0.5
+
+
+class Turn:
+    """A re-entrant lock that calls `begin` whenever a thread takes it anew. `lock` is the same, without that."""
+
+    def __init__(self, begin: Callable[[], None]) -> None:
+        self.lock = threading.RLock()
+        self._begin = begin
+        self._depth = 0
+
+    def __enter__(self) -> None:
+        self.lock.acquire()
+        self._depth += 1
+        try:
+            if self._depth == 1:
+                self._begin()
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        self.lock.release()
 
 
 class Tenant(Record):
-    """Safe from any thread: they take turns. `announce` hears the log's length after each commit that adds to it."""
+    """Safe from any thread: they take turns. `announce` hears the log's length after each commit that adds to it.
+
+    An op's number here is also its place in the log.
+    """
 
     keeps_pending = False
 
     def __init__(
         self, path: Path, world: World, announce: Callable[[int], None] = lambda length: None
     ) -> None:
-        super().__init__(Replica(path), world)
+        self.path, self.world = path, world
+        super().__init__(self._open(), world)
         self._announce = announce
-        self.turn = threading.RLock()
-        if not self.replica.setting("log"):
-            with self.replica.write():
-                self.replica.set("log", self.replica.setting("log") or world.random(10).hex())
+        self.turn = Turn(self._catch_up)
+        self.ops_written = 0
+        self._grew_at: float | None = time.monotonic()  # None once the idle work for that is done
+
+    def _open(self) -> Replica:
+        replica = Replica(self.path)
+        if not replica.setting("log"):
+            with replica.write():
+                replica.set("log", replica.setting("log") or self.world.random(10).hex())
+        return replica
+
+    def _catch_up(self) -> None:
+        """Begins each turn. This file is the log itself, so it is never behind, but a restore can replace it."""
+        try:
+            self.replica.db.check_in_place()
+        except GearsError:
+            if not self.path.exists():
+                raise
+            replaced, self.replica = self.replica, self._open()
+            replaced.close()
+
+    def _commit(self, start: int, digests: list[bytes]) -> None:
+        """The last step of a write, which placed ops after `start`. If it fails, the write is undone."""
 
     def is_authority(self) -> bool:
         return True
@@ -40,22 +93,25 @@ class Tenant(Record):
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
-        with self.turn:
-            with self.replica.write():
-                newest = self.replica.log.newest()
-                with super().writing() as writer:
-                    yield writer
-                length = self._place_ops_after(newest)
-            if length:
-                self._announce(length)
+        with self.turn, super().writing() if self.replica.db.writing else self._placing() as writer:
+            yield writer
 
-    def _place_ops_after(self, newest: int) -> int | None:
-        rows = self.replica.db.rows("SELECT n, id FROM ops WHERE n > ?", newest)
-        if not rows:
-            return None
-        length, digest = self.replica.log.end()
-        self.replica.log.extend([n for n, _ in rows], wire.chain(digest, (id for _, id in rows)))
-        return length + len(rows)
+    @contextmanager
+    def _placing(self) -> Iterator[Writer]:
+        replica = self.replica
+        with replica.write():
+            start, digest = replica.log.end()
+            with super().writing() as writer:
+                yield writer
+            rows = replica.rows("SELECT n, id FROM ops WHERE n > ?", start)
+            digests = wire.chain(digest, (id for _, id in rows))
+            if rows:
+                replica.log.extend([n for n, _ in rows], digests)
+            self._commit(start, digests)
+        if rows:
+            self.ops_written += len(rows)
+            self._grew_at = time.monotonic()
+            self._announce(start + len(rows))
 
     def call(self, caller: Caller, name: str, given: Mapping[str, Any]) -> Json:
         with self.turn:
@@ -65,10 +121,25 @@ class Tenant(Record):
         with self.reading():
             return self.replica.cursor()
 
+    def work_if_idle(self) -> bool:
+        """Index a batch of what a large push queued, so that no searcher has to. True if more may be left."""
+        if self._grew_at is None or time.monotonic() - self._grew_at < _IDLE_SECONDS:
+            return False
+        with self.turn.lock:
+            replica, grew_at, self._grew_at = self.replica, self._grew_at, None
+            if search.is_behind(replica.db, search.BACKLOG):
+                with replica.write():
+                    search.read_some_files(replica.db, replica.log, replica.views)
+                    search.index_some(replica.db)
+                if search.is_behind(replica.db, search.BACKLOG):
+                    self._grew_at = grew_at
+            replica.db.run("PRAGMA shrink_memory")
+            return self._grew_at is not None
+
     def copy_to(self, path: Path) -> None:
         """Write the tenant, as of one moment, to a new SQLite file."""
         with self.turn:
-            self.replica.db.run("VACUUM INTO ?", str(path))
+            self.replica.db.copy_to(path)
 
     def replace_with(self, path: Path) -> None:
         """Become what that file holds, in one transaction that other processes see whole."""
@@ -76,31 +147,117 @@ class Tenant(Record):
             source.backup(self.replica.db.connection)
 
     def close(self) -> None:
-        with self.turn:
+        with self.turn.lock:
+            self._grew_at = None
             self.replica.close()
 
 
-class Tenants:
-    """The open tenants: one SQLite file for each account."""
+class _Slot:
+    def __init__(self) -> None:
+        self.tenant: Tenant | None = None
+        self.users = 0
+        self.opening = threading.Lock()
+        self.ops_counted = 0
 
-    def __init__(self, folder: Path, world: World, announce: Callable[[str, int], None]) -> None:
-        self.folder = folder
+
+class Tenants:
+    """One SQLite file for each account. Beyond `most_open`, those longest unused are closed."""
+
+    def __init__(
+        self,
+        folder: Path,
+        world: World,
+        announce: Callable[[str, int], None],
+        most_open: int = limits.OPEN_TENANTS,
+    ) -> None:
+        self.folder, self.most_open = folder, most_open
         self._world, self._announce = world, announce
-        self._open: dict[str, Tenant] = {}
-        self._opening = threading.Lock()
+        self._slots: dict[str, _Slot] = {}  # the last used comes last
+        self._counts: Counter[str] = Counter()
+        self._guard = threading.Lock()
+        self._closing = threading.Event()
         folder.mkdir(exist_ok=True)
+        self._idler = threading.Thread(target=self._work_when_idle, daemon=True)
+        self._idler.start()
+
+    def path_of(self, account: str) -> Path:
+        return self.folder / f"{account}.db"
+
+    def _open(self, account: str) -> Tenant:
+        return Tenant(self.path_of(account), self._world, lambda length: self._announce(account, length))
 
     @contextmanager
     def use(self, account: str) -> Iterator[Tenant]:
-        with self._opening:
-            if account not in self._open:
-                path = self.folder / f"{account}.db"
-                self._open[account] = Tenant(
-                    path, self._world, lambda length: self._announce(account, length)
-                )
-        yield self._open[account]
+        """The tenant stays open for the block, and must not be used after it."""
+        with self._guard:
+            slot = self._slots[account] = self._slots.pop(account) if account in self._slots else _Slot()
+            slot.users += 1
+        try:
+            with slot.opening:  # a slow opening holds up no other tenant
+                if slot.tenant is None:
+                    slot.tenant = self._open(account)
+                    with self._guard:
+                        self._counts["tenants_opened"] += 1
+            yield slot.tenant
+        finally:
+            for tenant in self._release(slot):
+                tenant.close()
+
+    def _release(self, slot: _Slot) -> list[Tenant]:
+        """Gives the tenants that must now be closed."""
+        with self._guard:
+            slot.users -= 1
+            if slot.tenant:
+                written = slot.tenant.ops_written
+                self._counts["ops_written"] += written - slot.ops_counted
+                slot.ops_counted = written
+            surplus = len(self._slots) - self.most_open
+            if surplus <= 0:
+                return []
+            unused = [account for account, one in self._slots.items() if not one.users][:surplus]
+            return [tenant for account in unused if (tenant := self._slots.pop(account).tenant)]
+
+    def set_aside(self, account: str, folder: Path) -> None:
+        """Move an unreadable file into that folder. Nobody may be using the tenant."""
+        with self._guard:
+            slot = self._slots.pop(account, None)
+        if slot and slot.tenant:
+            slot.tenant.close()
+        for path in self.folder.glob(f"{account}.db*"):
+            os.replace(path, folder / f"damaged-{path.name}")
+
+    def length(self, account: str) -> int:
+        with self.use(account) as tenant:
+            return tenant.cursor().seq
+
+    def count(self) -> int:
+        return len(self._slots)
+
+    def take_counts(self) -> Counter[str]:
+        """What has happened since the last call."""
+        with self._guard:
+            counts, self._counts = self._counts, Counter()
+        return counts
+
+    def _work_when_idle(self) -> None:
+        more = False
+        while not self._closing.wait(0.01 if more else _IDLE_SECONDS):
+            with self._guard:
+                slots = list(self._slots.items())
+            more = False
+            for account, slot in slots:
+                try:
+                    if slot.tenant and not self._closing.is_set():
+                        more |= slot.tenant.work_if_idle()
+                except Exception as error:
+                    logs.warn("indexing_failed", error, account=account)
 
     def close(self) -> None:
-        with self._opening:
-            while self._open:
-                self._open.popitem()[1].close()
+        """It waits for the writes that are under way."""
+        self._closing.set()
+        self._idler.join()
+        with self._guard:
+            slots, self._slots = self._slots, {}
+        for slot in slots.values():
+            if slot.tenant:
+                slot.tenant.close()

@@ -139,6 +139,11 @@ class Database:
         """A number that changes whenever another connection commits."""
         return int(self.value("PRAGMA data_version"))
 
+    def copy_to(self, path: Path) -> None:
+        """Write all of it, as of one moment, to a new file."""
+        with self._explained():
+            self.run("VACUUM INTO ?", str(path))
+
     def scrub(self) -> bool:
         """Rewrite the file and empty the WAL, so that deleted bytes are gone. False if a reader was in the way."""
         with self.lock, self._explained():

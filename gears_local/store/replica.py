@@ -8,6 +8,7 @@ from typing import Any
 from gears_local.store import cycles, schema, search
 from gears_local.store.database import Database
 from gears_local.store.log import Log
+from gears_local.store.marks import LocalMarks, Marks
 from gears_local.store.views import Views
 from gears_schemas import ids, wire
 from gears_schemas.authority import Held, held_by
@@ -23,6 +24,7 @@ class Replica:
         self.db = Database(path)
         self.log = Log(self.db)
         self.views = Views(self.db, self.log)
+        self.marks: Marks = LocalMarks(self.db)
         self.touched_cards: dict[str, Held] = {}  # since the authority last decided, with what each held
         self._depth = 0
         self._meta: dict[str, Any] | None = None
@@ -129,13 +131,20 @@ class Replica:
                 self.set("cycles", cycles.with_those_through(self.db, relinked, self.setting("cycles")))
         return numbers, new
 
-    def index(self, backlog: int = 0) -> None:
-        """Bring the search index up to date, if it is more than `backlog` texts behind."""
+    def index(self, backlog: int = 0, files: bool = True) -> None:
+        """Bring the search index up to date, if it is more than `backlog` texts behind.
+
+        Writes and syncs leave `files` to the next search or an idle daemon: their text is long.
+        """
         self.views.flush()
-        more = search.is_behind(self.db, backlog)
-        while more:
+        if not search.is_behind(self.db, backlog, files):
+            return
+        after = 0 if files else None
+        while after is not None or search.is_behind(self.db, files=False):
             with self._session_write():
-                more = search.index_some(self.db, self.log, self.views) and search.is_behind(self.db)
+                if after is not None:
+                    after = search.read_some_files(self.db, self.log, self.views, after)
+                search.index_some(self.db)
 
     @contextmanager
     def _session_write(self) -> Iterator[None]:
@@ -162,7 +171,7 @@ class Replica:
         with self.db.lock:
             self.index()
             with self._session_write():
-                self.db.run("DELETE FROM search WHERE rowid IN (SELECT n FROM search_queue)")
+                self.db.run("DELETE FROM search WHERE rowid IN (SELECT n FROM file_queue)")
                 self.db.run("INSERT INTO search (search) VALUES ('rebuild')")
             if self.db.scrub():
                 with self._session_write():

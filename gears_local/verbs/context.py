@@ -218,13 +218,11 @@ class Context:
     # What this holder has read. It is local, and never syncs.
 
     def mark(self, what: str) -> str | None:
-        sql = "SELECT revision FROM seen WHERE holder = ? AND artifact = ?"
-        found: str | None = self.replica.db.value(sql, self.holder, what)
-        return found
+        return self.replica.marks.get(self.holder, what)
 
     def set_mark(self, what: str, value: str) -> None:
         if self.mark(what) != value:
-            self.replica.db.run("INSERT OR REPLACE INTO seen VALUES (?, ?, ?)", self.holder, what, value)
+            self.replica.marks.set(self.holder, what, value)
 
 
 def present(**values: Any) -> Json:
@@ -237,7 +235,7 @@ def choice(word: str, options: Sequence[str], what: str) -> str:
     if (chosen := word.strip().lower()) in options:
         return chosen
     problem = f"must be one of {', '.join(options)}"
-    raise GearsError("invalid_input", f"{word[:80]!r} is not known.{near(word, options)}", [(what, problem)])
+    raise GearsError("invalid_input", f"{word[:80]!r} is not known.", [(what, problem)])
 
 
 def filled(text: str, what: str) -> str:
