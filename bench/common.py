@@ -15,7 +15,7 @@ from functools import partial
 from math import ceil
 from pathlib import Path
 from statistics import median
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / ".tools"
@@ -24,6 +24,16 @@ PATH = f"{TOOLS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 Command = Sequence[object]
 Figures = dict[str, Any]
+
+
+class Plan(NamedTuple):
+    """How much to measure. Anything less than everything is a trial."""
+
+    scale: float = 1
+    peers: bool = True
+
+    def size(self, full: int) -> int:
+        return max(2, round(full * self.scale))
 
 
 class Timing(TypedDict):
@@ -103,6 +113,16 @@ def is_listening(port: int) -> bool:
 def write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
+
+
+def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
+    """Of all its threads so far, to the nanosecond."""
+    return time.clock_gettime(~process.pid << 3 | 2)  # Linux's id for a process's CPU clock
+
+
+def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def megabytes_in(folder: Path) -> float:

@@ -44,12 +44,12 @@ def records(count: int, seed: int = 0) -> Iterator[Record]:
 
 
 def write_files(folder: Path, count: int) -> Path:
-    """Markdown files of 4 KB in 20 folders. Gives the first one's path inside the folder."""
+    """Markdown files of 4 KB. Gives the first one's name."""
     chance = random.Random(0)
     for number in range(count):
         lines = "".join(prose(chance, 79) + "\n" for _ in range(51))
-        write(folder / f"topic-{number % 20}" / f"page-{number}.md", f"# Page {number}\n\n{lines}")
-    return Path("topic-0", "page-0.md")
+        write(folder / f"free--page-{number}.md", f"# Page {number}\n\n{lines}")
+    return Path("free--page-0.md")
 
 
 def append_line(file: Path) -> None:
@@ -59,6 +59,6 @@ def append_line(file: Path) -> None:
 
 def check_same_files(one: Path, other: Path) -> None:
     def pages(folder: Path) -> dict[Path, bytes]:
-        return {file.relative_to(folder): file.read_bytes() for file in folder.glob("topic-*/*.md")}
+        return {file.relative_to(folder): file.read_bytes() for file in folder.glob("free--page-*.md")}
 
     assert pages(one) == pages(other) != {}, f"{one} and {other} differ"

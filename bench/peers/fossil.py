@@ -55,9 +55,11 @@ def _sql(repository: Path, statement: str) -> list[tuple]:
         return db.execute(statement).fetchall()
 
 
-def _serve(scratch: Scratch) -> str:
+def _serve(scratch: Scratch, project_code: str | None = None) -> str:
     hub, port = scratch.path / "hub.fossil", free_port()
     scratch.run([FOSSIL, "init", hub])
+    if project_code:
+        _sql(hub, f"UPDATE config SET value = '{project_code}' WHERE name = 'project-code'")
     scratch.run([FOSSIL, "user", "password", "bench", "bench", "-R", hub])
     scratch.run([FOSSIL, "settings", "backoffice-disable", "on", "-R", hub])
     scratch.start([FOSSIL, "server", "--nojail", "--port", f"127.0.0.1:{port}", hub], port)
@@ -68,8 +70,7 @@ def replication(count: int, runs: int) -> Figures:
     with Scratch() as scratch:
         a, b = tracker(scratch, count, index=False)[0] / REPOSITORY, scratch.path / "b.fossil"
         [(code,)] = _sql(a, "SELECT value FROM config WHERE name = 'project-code'")
-        url = _serve(scratch)
-        _sql(scratch.path / "hub.fossil", f"UPDATE config SET value = '{code}' WHERE name = 'project-code'")
+        url = _serve(scratch, code)
         figures = {
             "push": scratch.measure([FOSSIL, "push", url, "--once", "-R", a]),
             "clone": scratch.measure([FOSSIL, "clone", url, b, "--once"]),
