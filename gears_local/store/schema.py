@@ -29,7 +29,7 @@ MIGRATIONS = (
 )
 
 # Raise this with any change to a fold or to the tables below: each replica then refolds its log once.
-VIEWS_VERSION = 1
+VIEWS_VERSION = 2
 
 
 class View(NamedTuple):
@@ -90,6 +90,9 @@ VIEWS = {
 _CACHES = {
     # The state of an entity with a long history. Short ones are folded again when they are read.
     "snapshots": "CREATE TABLE snapshots (entity TEXT PRIMARY KEY, first INTEGER NOT NULL, state BLOB NOT NULL)",
+    # Counting 100,000 index entries takes longer than a whole call may.
+    "card_counts": "CREATE TABLE card_counts (project TEXT, state TEXT, waits INT, cards INT NOT NULL,"
+    " PRIMARY KEY (project, state, waits)) WITHOUT ROWID",
     "search_queue": "CREATE TABLE search_queue (n INTEGER PRIMARY KEY, title TEXT, body TEXT, entity TEXT)",
     "file_queue": "CREATE TABLE file_queue (n INTEGER PRIMARY KEY, title TEXT, entity TEXT)",
     "search": "CREATE VIRTUAL TABLE search USING fts5"
@@ -97,6 +100,18 @@ _CACHES = {
 }
 # Fewer, larger segments: bulk indexing then merges less.
 _SEARCH_SETTINGS = ("INSERT INTO search (search, rank) VALUES ('hashsize', 8000000), ('automerge', 8)",)
+_COUNT = (
+    "INSERT INTO card_counts VALUES (coalesce({0}.project, ''), coalesce({0}.state, ''), {0}.waits, {1})"
+    " ON CONFLICT DO UPDATE SET cards = cards + excluded.cards;"
+)
+_ONE_MORE, _ONE_LESS = _COUNT.format("new", 1), _COUNT.format("old", -1)
+_COUNTING = (
+    # A row that is replaced fires no delete trigger.
+    "CREATE TRIGGER card_comes BEFORE INSERT ON cards BEGIN DELETE FROM cards WHERE id = new.id; END",
+    f"CREATE TRIGGER card_came AFTER INSERT ON cards BEGIN {_ONE_MORE} END",
+    f"CREATE TRIGGER card_went AFTER DELETE ON cards BEGIN {_ONE_LESS} END",
+    f"CREATE TRIGGER card_changed AFTER UPDATE ON cards BEGIN {_ONE_LESS} {_ONE_MORE} END",
+)
 
 
 def view_statements() -> list[str]:
@@ -109,4 +124,4 @@ def view_statements() -> list[str]:
             f"CREATE TABLE {name} ({columns}, PRIMARY KEY ({key})){'' if view.wide else ' WITHOUT ROWID'}"
         )
         statements += [f"CREATE INDEX {name}_{i} ON {name} {index}" for i, index in enumerate(view.indexes)]
-    return [*statements, *_CACHES.values(), *_SEARCH_SETTINGS]
+    return [*statements, *_CACHES.values(), *_SEARCH_SETTINGS, *_COUNTING]

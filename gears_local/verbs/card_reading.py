@@ -148,7 +148,7 @@ def _short_card(ctx: Context, row: Sequence[Any], keys: dict[str, str]) -> Json:
 
 
 class Selection:
-    """Which cards to list. Without a label, parent or assignee, counting and paging read one index alone."""
+    """Which cards to list. Unless it is narrowed, a page reads one index alone, and the total is kept ready."""
 
     def __init__(
         self,
@@ -194,8 +194,8 @@ class Selection:
             self.where("assignee = ?", self.ctx.find_agent(assignee))
         return self
 
-    def _stored(self) -> tuple[str, list[Any]]:
-        source = f"cards WHERE project IN {EACH} AND state IN {EACH} AND waits IN {EACH}"
+    def _stored(self, table: str = "cards") -> tuple[str, list[Any]]:
+        source = f"{table} WHERE project IN {EACH} AND state IN {EACH} AND waits IN {EACH}"
         return source + self._where, [self._scope, self._states, self._causes, *self._values]
 
     def _claimed(self) -> tuple[str, list[Any]]:
@@ -205,11 +205,14 @@ class Selection:
         return source + self._where, [self.ctx.now, self._scope, self._causes, *self._values]
 
     def total(self) -> int:
-        def counted(source: str, values: list[Any]) -> int:
-            return int(self.ctx.replica.value(f"SELECT count(*) FROM {source}", *values))
+        def counted(source: str, values: list[Any], how: str = "count(*)") -> int:
+            return int(self.ctx.replica.value(f"SELECT {how} FROM {source}", *values))
 
+        stored = (
+            counted(*self._stored()) if self._where else counted(*self._stored("card_counts"), "total(cards)")
+        )
         sign = self._claimed_count_as
-        return counted(*self._stored()) + (sign and sign * counted(*self._claimed()))
+        return stored + (sign and sign * counted(*self._claimed()))
 
     def page(self, limit: int, offset: int = 0, order: str = "priority, at, id") -> list[Json]:
         (source, values), (claimed, claimed_values) = self._stored(), self._claimed()

@@ -97,7 +97,7 @@ def arrivals(ctx: Context, after: int, agent: str | None = None, limit: int = 20
     agent = agent or ctx.agent
     source, values = open_for(ctx, agent)
     if after:
-        sql = "SELECT DISTINCT entity FROM ops WHERE n > ? AND +kind IN ('desk.create', 'desk.note')"
+        sql = "SELECT DISTINCT +entity FROM ops WHERE n > ? AND +kind IN ('desk.create', 'desk.note')"
         if not (changed := [id for (id,) in ctx.replica.rows(sql, after)]):
             return listing("items", [], 0)
         source, values = f"{source} AND id IN {EACH}", [*values, each(changed)]

@@ -130,7 +130,7 @@ def entries_after(
     ctx: Context, n: int, kind: str | None = None, by: str | None = None, card: str | None = None
 ) -> list[Json]:
     """The entries that this replica met after its op number `n`, whatever their times."""
-    sql = "SELECT DISTINCT entity FROM ops WHERE n > ? AND +kind = 'entry.create'"
+    sql = "SELECT DISTINCT +entity FROM ops WHERE n > ? AND +kind = 'entry.create'"
     names = {project.name for project in ctx.scope()}
     found = entries_json(ctx, [id for (id,) in ctx.replica.rows(sql, n)])
     wanted = present(
