@@ -41,7 +41,7 @@ def cards(number: int) -> str:
     return "".join(json.dumps({"verb": "create_card", "input": given}) + "\n" for given in inputs)
 
 
-def calls(number: int) -> dict[str, Callable[[], dict]]:
+def calls(number: int, replies: dict[str, dict]) -> dict[str, Callable[[], dict]]:
     chance = random.Random(2)
 
     def key() -> str:
@@ -57,6 +57,7 @@ def calls(number: int) -> dict[str, Callable[[], dict]]:
         "comment_card": lambda: {"key": key(), "text": "A comment"},
         "create_card": lambda: {"title": "A new card", "story": STORY, "accept": ["It works"]},
         "claim_card": dict,
+        "move_card": lambda: {"key": replies["claim_card"]["key"], "state": "review"},
     }
 
 
@@ -75,12 +76,15 @@ def measure(server: subprocess.Popen, given: argparse.Namespace) -> tuple[int, d
 
     ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "b", "version": "1"})
     server.stdin.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
-    tools = calls(given.cards)
+    replies: dict[str, dict] = {}
+    tools = calls(given.cards, replies)
     times: dict[str, list[float]] = {name: [] for name in ("ping", *tools)}
     for _ in range(given.runs):
         times["ping"].append(ask("ping")[0])
         for name, inputs in tools.items():
-            times[name].append(ask("tools/call", name=name, arguments=inputs())[0])
+            taken, reply = ask("tools/call", name=name, arguments=inputs())
+            times[name].append(taken)
+            replies[name] = json.loads(reply)["result"]["structuredContent"]
     return len(ask("tools/list")[1]), {name: median(taken) for name, taken in times.items()}
 
 

@@ -154,9 +154,9 @@ class Workspace:
         with self._waking():
             return self.record.call(self.caller, name, given)
 
-    def batch(self, lines: Iterable[Line]) -> Json:
-        """Run all of these numbered `{"verb", "input", "as"}` lines, or none."""
-        numbered = list(lines)
+    def batch(self, lines: Iterable[Json | Line]) -> Json:
+        """Run all of these `{"verb", "input", "as"}` lines, or none. A line may come with its number."""
+        numbered = [line if isinstance(line, tuple) else (n, line) for n, line in enumerate(lines, 1)]
 
         def run() -> Json:
             with self._waking():

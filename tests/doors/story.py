@@ -59,7 +59,7 @@ def seed(folder):
         notes = [{"verb": "send_desk", "input": {"type": "info", "text": "A note", "to": "other"}}] * 100
         starts = Counter()
         while max(starts.values(), default=0) < 2:
-            starts.update(note["id"][:4] for note in other.batch(enumerate(notes))["results"])
+            starts.update(note["id"][:4] for note in other.batch(notes)["results"])
         known["twins"] = starts.most_common(1)[0][0]
     return ours, known
 
