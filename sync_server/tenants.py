@@ -61,7 +61,7 @@ class Tenant(Record):
         self._announce = announce
         self.turn = Turn(self._catch_up)
         self.ops_written = 0
-        self._grew_at: float | None = time.monotonic()  # None once the idle work for that is done
+        self._note_growth()
 
     def _open(self) -> Replica:
         replica = Replica(self.path)
@@ -110,7 +110,7 @@ class Tenant(Record):
             self._commit(start, digests)
         if rows:
             self.ops_written += len(rows)
-            self._grew_at = time.monotonic()
+            self._note_growth()
             self._announce(start + len(rows))
 
     def call(self, caller: Caller, name: str, given: Mapping[str, Any]) -> Json:
@@ -121,19 +121,25 @@ class Tenant(Record):
         with self.reading():
             return self.replica.cursor()
 
+    def _note_growth(self) -> None:
+        self._grew_at: float | None = time.monotonic()  # None once the idle work for that is done
+        self._files_after: int | None = 0
+
     def work_if_idle(self) -> bool:
-        """Index a batch of what a large push queued, so that no searcher has to. True if more may be left."""
+        """Index a batch of what a large push queued, so that no searcher has to. True if more is left."""
         if self._grew_at is None or time.monotonic() - self._grew_at < _IDLE_SECONDS:
             return False
         with self.turn.lock:
-            replica, grew_at, self._grew_at = self.replica, self._grew_at, None
-            if search.is_behind(replica.db, search.BACKLOG):
-                with replica.write():
-                    search.read_some_files(replica.db, replica.log, replica.views)
-                    search.index_some(replica.db)
-                if search.is_behind(replica.db, search.BACKLOG):
+            db, grew_at, self._grew_at = self.replica.db, self._grew_at, None
+            if grew_at is None:  # it was closed meanwhile
+                return False
+            if search.is_behind(db, search.BACKLOG, files=False) or db.value(
+                "SELECT 1 FROM file_queue LIMIT 1"
+            ):
+                self._files_after = self.replica.index_batch(self._files_after)
+                if self._files_after is not None or search.is_behind(db, files=False):
                     self._grew_at = grew_at
-            replica.db.run("PRAGMA shrink_memory")
+            db.run("PRAGMA shrink_memory")
             return self._grew_at is not None
 
     def copy_to(self, path: Path) -> None:

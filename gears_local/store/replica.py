@@ -141,10 +141,15 @@ class Replica:
             return
         after = 0 if files else None
         while after is not None or search.is_behind(self.db, files=False):
-            with self._session_write():
-                if after is not None:
-                    after = search.read_some_files(self.db, self.log, self.views, after)
-                search.index_some(self.db)
+            after = self.index_batch(after)
+
+    def index_batch(self, after: int | None) -> int | None:
+        """One step of that. `after` is the last file that was read, or None once no more are to be."""
+        with self._session_write():
+            if after is not None:
+                after = search.read_some_files(self.db, self.log, self.views, after)
+            search.index_some(self.db)
+        return after
 
     @contextmanager
     def _session_write(self) -> Iterator[None]:

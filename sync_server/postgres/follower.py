@@ -1,6 +1,5 @@
 """A tenant whose log is in PostgreSQL, and whose file on this node is only a copy."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -84,7 +83,7 @@ class Follower(Tenant):
                     has_restarted = True
                     self._start_over(head.log)
                 here = replica.cursor()
-            self._grew_at = time.monotonic()
+            self._note_growth()
             if here.seq > head.seq:
                 return
 
