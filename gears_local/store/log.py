@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterable, Iterator
 from gears_local.store.database import EACH, Database, each
 from gears_schemas import limits, wire
 from gears_schemas.authority import DECISIONS
-from gears_schemas.folds.artifacts import CHUNK, REVISION, chunk_bytes
+from gears_schemas.folds.artifacts import CHUNK, REVISION, SUCCESSOR, chunk_bytes
 from gears_schemas.op import REDACT, Op, dropped, stored
 from gears_schemas.redaction import target_of, with_stand_ins
 
 # Pending ops are offered tier by tier. † Decisions go first, so that a server that lacks them hands out
 # no number twice. Files go last, so that a large one holds up no claim.
 DECISION_TIER, RECORD_TIER, FILE_TIER = range(3)
-TIERS = dict.fromkeys((*DECISIONS, REDACT), DECISION_TIER) | dict.fromkeys((CHUNK, REVISION), FILE_TIER)
+TIERS = dict.fromkeys((*DECISIONS, REDACT), DECISION_TIER)
+TIERS |= dict.fromkeys((CHUNK, SUCCESSOR, REVISION), FILE_TIER)
 
 Raw = tuple[int, str, bytes, bytes]  # a number, then an op's id, header and body
 

@@ -5,14 +5,15 @@ from itertools import pairwise
 
 import orjson
 
+from gears_local.store.database import EACH, each
 from gears_local.verbs.artifacts import rename_artifact
 from gears_local.verbs.context import Context, listing
 from gears_local.verbs.history import event_json
 from gears_local.verbs.revisions import described, store_chunks
 from gears_schemas import ids, limits, redaction
 from gears_schemas.errors import GearsError, Json
-from gears_schemas.folds.artifacts import CHUNK, REVISION, chunk_bytes
-from gears_schemas.merge import texts
+from gears_schemas.folds.artifacts import CHUNK, REVISION, SUCCESSOR, chunk_bytes
+from gears_schemas.merge import text, texts
 from gears_schemas.op import REDACT, Op, stored
 
 SHORTEST = 6  # characters; anything shorter is in too much that is no secret
@@ -53,6 +54,47 @@ def _chunks_of(op: Op) -> list[str]:
     return texts(op.data.get(field)) if field and op.data else []
 
 
+def _with_content(op: Op, data: Json, chunks: list[str], content: bytes) -> Json:
+    if op.kind != REVISION:
+        return dict(data, definition=chunks)
+    kept = {field: value for field, value in data.items() if field not in ("title", "shape")}
+    return kept | described(str(data.get("name")), content) | {"chunks": chunks}
+
+
+def follow_redactions(ctx: Context, admitted: list[Op]) -> None:
+    """A write that had not met a redaction may reuse a chunk that it removed, and could then never be read.
+
+    The server gives each such write a stand-in with the scrubbed chunk, whichever of the two arrives first.
+    """
+    db, log = ctx.replica.db, ctx.replica.log
+    users = [(chunk, op.entity) for op in admitted for chunk in _chunks_of(op)]
+    sql = f"SELECT entity FROM ops WHERE entity IN {EACH} AND kind = ?"
+    removed = {id for (id,) in db.rows(sql, each(chunk for chunk, _ in users), SUCCESSOR)} if users else ()
+    suspects = {entity for chunk, entity in users if chunk in removed}
+    for op in admitted:
+        if op.kind == SUCCESSOR and (successor := text((op.data or {}).get("chunk"))):
+            sql = "SELECT entity FROM ops WHERE kind != ? AND (instr(body, ?) OR instr(body, ?))"
+            suspects.update(id for (id,) in db.rows(sql, CHUNK, op.entity.encode(), successor.encode()))
+    for op in (op for entity in sorted(suspects) for op in log.history(entity)):
+        chunks = [_readable(ctx, chunk) for chunk in _chunks_of(op)]
+        if op.data and chunks != _chunks_of(op):
+            content = log.content(chunks) if op.kind == REVISION else b""
+            if content is not None:
+                ctx.part_ways()
+                ctx.write(
+                    REDACT, op.entity, {"body": _with_content(op, op.data, chunks, content)}, target=op.id
+                )
+
+
+def _readable(ctx: Context, chunk: str) -> str:
+    """The chunk, or what has taken its place."""
+    log, passed = ctx.replica.log, set()
+    while chunk not in passed and (named := log.history(chunk, SUCCESSOR)) and log.content([chunk]) is None:
+        passed.add(chunk)
+        chunk = text((named[-1].data or {}).get("chunk"), chunk)
+    return chunk
+
+
 class _Finding:
     """One pass over the log. Each chunk is read once, however many revisions share it."""
 
@@ -64,6 +106,7 @@ class _Finding:
         self._holding: set[str] = set()  # chunks with all of it
         self._straddled: set[str] = set()
         self._needed: set[str] = set()  # by content that has no secret
+        self._successors: dict[str, str] = {}  # of each chunk, the one with the secret overwritten
         self._stand_ins: list[Op] = []  # earlier redact ops that hold it
         candidates = list(self._candidates())
         self.ops = sorted(op for op in candidates if self._in_content(op) or self._in_fields(op))
@@ -126,6 +169,9 @@ class _Finding:
             for op in self._ctx.replica.log.history(chunk, CHUNK):
                 if op.data is not None:
                     self._redact(op, None)
+            if chunk in self._successors:
+                self._ctx.part_ways()
+                self._ctx.write(SUCCESSOR, chunk, {"chunk": self._successors[chunk]})
 
     def _stand_in(self, op: Op) -> Json:
         data = redaction.scrubbed(op.data, self._secret)
@@ -141,10 +187,8 @@ class _Finding:
         self._ctx.part_ways()
         chunks = store_chunks(self._ctx, content)
         self._needed.update(chunks)
-        if op.kind != REVISION:
-            return dict(data, definition=chunks)
-        kept = {field: value for field, value in data.items() if field not in ("title", "shape")}
-        return kept | described(str(data.get("name")), content) | {"chunks": chunks}
+        self._successors.update(zip(_chunks_of(op), chunks, strict=False))
+        return _with_content(op, data, chunks, content)
 
     def _redact(self, op: Op, stand_in: Json | None) -> None:
         if (

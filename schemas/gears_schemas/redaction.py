@@ -14,7 +14,7 @@ _STRUCTURAL = frozenset(
     (
         *("nonce", "type", "state", "kind", "closed", "provisional", "prefix"),
         *("to", "card", "assignee", "parent", "replyTo", "promotedTo", "claim", "answers", "ends"),
-        *("revision", "parents", "hash", "chunks", "definition"),
+        *("revision", "parents", "hash", "chunk", "chunks", "definition"),
     )
 )
 

@@ -12,6 +12,7 @@ from gears_schemas.op import Op
 
 REVISION = "artifact.revision"
 CHUNK = "chunk.create"
+SUCCESSOR = "chunk.successor"  # names the scrubbed chunk that takes the place of a redacted one
 
 
 def revision_of(op: Op, data: Json) -> Json:
@@ -114,4 +115,4 @@ def chunk_bytes(data: Json | None) -> bytes | None:
 
 
 SUBJECT = Subject("artifact", {REVISION: _revise}, rows, words)
-CHUNKS = Subject("chunk", {CHUNK: lambda _entity, _op, _data: None}, lambda _entity: [])
+CHUNKS = Subject("chunk", dict.fromkeys((CHUNK, SUCCESSOR), lambda *_: None), lambda _entity: [])
