@@ -9,7 +9,7 @@ from gears_local.system.files import write_atomically
 from gears_local.verbs.context import Context, listing
 from gears_local.verbs.history import event_json
 from gears_schemas.errors import GearsError, Json
-from gears_schemas.op import Op
+from gears_schemas.op import REDACT, Op, stored
 from gears_schemas.parking import Refused
 
 
@@ -45,9 +45,22 @@ def retry(ctx: Context, op_ids: list[str]) -> Json:
     return {"retried": len(chosen)}
 
 
+def _unsent_dependants(ctx: Context, refused: list[Op]) -> dict[int, Op]:
+    """The next sync would park these. Left behind by a drop, they would be sent without what they need."""
+    rows = (
+        ctx.replica.db.rows("SELECT n, id, header, body FROM pending JOIN ops USING (n)") if refused else []
+    )
+    unsent = {n: stored(*raw) for n, *raw in rows}
+    fallen = Refused(refused).dependants(list(unsent.values()))
+    return {n: op for n, op in unsent.items() if op.id in fallen}
+
+
 def drop(ctx: Context, op_ids: list[str], folder: Path) -> Json:
     """Take parked ops out of this replica, once they are safe in a file."""
     chosen = _chosen(ctx, op_ids)
+    chosen |= _unsent_dependants(ctx, list(chosen.values()))
+    # A redaction cannot be taken back: the body that it replaced is gone from here, and not from elsewhere.
+    chosen = {n: op for n, op in chosen.items() if op.kind != REDACT}
     if not chosen:
         return {"dropped": 0}
     path = folder / f"{next(iter(chosen.values())).id}.jsonl"
@@ -55,7 +68,7 @@ def drop(ctx: Context, op_ids: list[str], folder: Path) -> Json:
         orjson.dumps({"id": op.id, "header": op.head, "body": op.data}) + b"\n" for op in chosen.values()
     )
     write_atomically(path, b"".join(lines), 0o600)
-    for table in ("parked", "ops"):
+    for table in ("parked", "pending", "ops"):
         ctx.replica.db.run(f"DELETE FROM {table} WHERE n IN {EACH}", each(chosen))
     ctx.replica.rebuild()
     return {"dropped": len(chosen), "file": str(path)}

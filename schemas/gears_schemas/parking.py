@@ -13,21 +13,24 @@ def depends_on(cause: str) -> str:
 
 class Refused:
     def __init__(self, ops: Iterable[Op] = ()) -> None:
-        self._causes: dict[str, str] = {}  # by op id, transaction or chunk: the refused op behind it
+        self._causes: dict[str, str] = {}  # by op id, transaction or entity: the refused op behind it
         for op in ops:
             self.add(op, op.id)
 
     def add(self, op: Op, cause: str) -> None:
-        for name in (op.id, op.transaction, *([op.entity] if op.kind == CHUNK else [])):
+        is_the_only_create = "shape" in op.head  # nothing written to its card or item could show without it
+        for name in (op.id, op.transaction, *([op.entity] if op.kind == CHUNK or is_the_only_create else [])):
             self._causes.setdefault(name, cause)
 
     def _cause(self, op: Op) -> str | None:
         chunks = texts(op.data.get("chunks")) if op.kind == REVISION and op.data else ()
-        needs = (op.transaction, *texts(op.replaces), *chunks)
+        # A chunk can be written afresh, and † a key reserves its number even without its card.
+        entity = [] if op.kind in (CHUNK, "card.key") else [op.entity]
+        needs = (op.transaction, *texts(op.replaces), *chunks, *entity)
         return next((self._causes[name] for name in needs if name in self._causes), None)
 
     def dependants(self, ops: list[Op]) -> dict[str, str]:
-        """Those of these ops that share a transaction with a refused op, replace it, or need its content.
+        """Those of these ops that share a transaction with a refused op, replace it, or need what it makes.
 
         Each is given by id, with the id of the op whose refusal it follows from.
         """
