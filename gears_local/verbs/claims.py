@@ -34,8 +34,8 @@ def claim_card(
         raise already_claimed(ctx, card, held)
     if held:
         end_claims(ctx, card, f"{ctx.label(ctx.agent)} took it over")
-    elif lapsed := [claim["request"] for claim in claims.unanswered(card)]:
-        ctx.write("card.release", card.id, {"ends": lapsed})  # or the authority would grant those first
+    else:  # or the authority would grant those first
+        _end(ctx, card, claims.unanswered(card), "it lapsed")
     if state != "todo":
         ctx.edit("card.edit", card, {"state": "todo"})
     request = ctx.write("card.claim", card.id, {"seconds": seconds} | git_position(ctx))
@@ -113,7 +113,10 @@ def already_claimed(ctx: Context, card: Entity, held: Json) -> GearsError:
 def end_claims(ctx: Context, card: Entity, why: str, of_agent: str | None = None) -> None:
     """Release the claims known here, and tell each holder but the caller."""
     known = {claim["request"]: claim for claim in (*claims.granted(card), *claims.unanswered(card))}
-    ending = [claim for claim in known.values() if of_agent in (None, claim["agent"])]
+    _end(ctx, card, [claim for claim in known.values() if of_agent in (None, claim["agent"])], why)
+
+
+def _end(ctx: Context, card: Entity, ending: list[Json], why: str) -> None:
     if ending:
         ctx.write("card.release", card.id, {"ends": [claim["request"] for claim in ending]})
     for claim in ending:
