@@ -36,9 +36,12 @@ class Entity:
     @classmethod
     def from_json(cls, snapshot: Json) -> "Entity":
         entity = cls(snapshot["id"])
-        for name, value in snapshot.items():
-            setattr(entity, name, value)
+        entity.become(snapshot)
         return entity
+
+    def become(self, snapshot: Json) -> None:
+        for name, value in snapshot.items():
+            setattr(self, name, value)
 
     def born(self, name: str) -> str | None:
         """The agent, project or workspace that it was created by or in."""
