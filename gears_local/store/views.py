@@ -87,7 +87,8 @@ class Views:
     def refold(self, ids: Collection[str]) -> None:
         """Fold entities from their first op. Their stored rows are already noted, or there are none."""
         for id, (first, ops) in self._log.of_entities(ids).items():
-            entity = self._entities[id] = folds.fold(id, ops)
+            entity = self._entities.setdefault(id, Entity(id))
+            entity.become(folds.fold(id, ops).to_json())  # in place, as a verb may be holding it
             self._first[id] = first
             self._stored_rows.setdefault(id, [])
             self._reworded.add(id)
