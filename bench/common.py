@@ -15,7 +15,7 @@ from functools import partial
 from math import ceil
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = ROOT / ".tools"
@@ -23,6 +23,7 @@ FIXTURES = TOOLS / "bench" / "fixtures"
 PATH = f"{TOOLS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 Command = Sequence[object]
+Key = TypeVar("Key")
 Figures = dict[str, Any]
 
 
@@ -58,7 +59,7 @@ def middle(timings: Iterable[Timing]) -> Timing:
     return Timing(wall=median(walls), cpu=median(cpus))
 
 
-def in_turns(runs: int, actions: Mapping[str, Callable[[], object]], warm: bool = True) -> dict[str, Timing]:
+def in_turns(runs: int, actions: Mapping[Key, Callable[[], object]], warm: bool = True) -> dict[Key, Timing]:
     """Each action's median. They take turns, so a change in the machine's load meets all alike."""
     rounds = [{name: timed(action) for name, action in actions.items()} for _ in range(warm + runs)][warm:]
     return {name: middle(round[name] for round in rounds) for name in actions}

@@ -7,10 +7,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from unittest import mock
 
+import orjson
 from blake3 import blake3
 
 from bench.common import FIXTURES, Command, Scratch, free_port, wait_for
@@ -22,7 +23,7 @@ from gears_schemas import op
 from gears_schemas.errors import Json
 
 GEARS = Path(sys.executable).with_name("gears")
-FLOOR = [sys.executable, "-P", "-c", "import click, sqlite3, json, blake3"]
+FLOOR_COMMAND = [sys.executable, "-P", "-c", "import click, sqlite3, json, blake3"]
 PASSWORD = "correct horse battery"
 
 _FORMAT = blake3(repr((op.VERSION, schema.MIGRATIONS, schema.view_statements())).encode()).hexdigest(4)
@@ -35,6 +36,13 @@ def card(record: Record, **more: object) -> Call:
     """The body is split between the story and the one criterion that a card needs."""
     words = {"title": record.title, "story": record.body[:200], "accept": [record.body[200:]]}
     return "create_card", words | {"type": "chore", "state": "todo" if record.open else "done"} | more
+
+
+def card_arguments(record: Record) -> list[object]:
+    """The command that creates the same card."""
+    _, given = card(record)
+    words = ("--story", given["story"], "--accept", *given["accept"])
+    return ["card", "create", given["title"], "--type", given["type"], "--state", given["state"], *words]
 
 
 def entry(record: Record) -> Call:
@@ -91,6 +99,10 @@ class Device:
     def open(self) -> Workspace:
         return self.lab.enter_context(open_workspace(self.path))
 
+    def count_ops(self) -> int:
+        with open_workspace(self.path) as workspace:
+            return workspace.replica.log.newest()
+
     def start_daemon(self) -> subprocess.Popen[bytes]:
         daemon = self.lab.start(self.command("run", "--no-mcp"))
         wait_for(lambda: is_daemon_running(self.path / ".gears" / ".gearbox"))
@@ -101,6 +113,30 @@ class Device:
         self.run("sync")
         time.sleep(2.1)
         self.run("sync")
+
+
+class Mcp:
+    """A client of `gears run` on stdio, with nothing between it and the pipes."""
+
+    def __init__(self, device: Device) -> None:
+        self.process = device.lab.start(device.command("run"), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._ids = count(1)
+        client = {"name": "bench", "version": "1"}
+        self.ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        self._send(method="notifications/initialized")
+
+    def _send(self, **message: object) -> None:
+        self.process.stdin.write(orjson.dumps({"jsonrpc": "2.0"} | message) + b"\n")
+        self.process.stdin.flush()
+
+    def ask(self, method: str, **params: object) -> Json:
+        self._send(id=next(self._ids), method=method, params=params)
+        reply = orjson.loads(self.process.stdout.readline())
+        assert "result" in reply and not reply["result"].get("isError"), reply
+        return dict(reply["result"])
+
+    def call(self, verb: str, given: Json) -> Json:
+        return self.ask("tools/call", name=verb, arguments=given)
 
 
 class Lab(Scratch):

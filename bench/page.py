@@ -7,9 +7,9 @@ from pathlib import Path
 from types import ModuleType
 
 from bench.common import Figures, write
-from bench.tables import FLOOR, Comparison, amount, number, table
+from bench.tables import Comparison, amount, number, table
 
-NO_PEERS = (FLOOR, "per-op floor", "budget")
+PEERS = ("Backlog.md", "Fossil", "git", "PouchDB", "Syncthing", "Unison")
 
 METHOD = """\
 ## Method
@@ -121,4 +121,4 @@ def write_page(results: Figures, folder: Path) -> None:
         table(["part", "date", "commit", "load average", "took"], runs),
     ]
     write(folder / "performance.md", "\n\n".join(blocks) + "\n")
-    write(folder / "performance.svg", _chart([one for one in comparisons if one.rival not in NO_PEERS]))
+    write(folder / "performance.svg", _chart([one for one in comparisons if one.rival in PEERS]))

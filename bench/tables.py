@@ -42,6 +42,10 @@ def wall(timing: dict[str, float] | None) -> str:
     return amount(timing["wall"]) if timing else ""
 
 
+def over_floor(timing: dict[str, float], floor: dict[str, float]) -> str:
+    return f"{wall(timing)} ({timing['wall'] / floor['wall']:.2f}x)"
+
+
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)

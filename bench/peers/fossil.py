@@ -21,11 +21,13 @@ def _ticket(record: Record) -> str:
     return f"{text}Z {hashlib.md5(text.encode()).hexdigest()}\n"
 
 
-def _fill(scratch: Scratch, count: int, folder: Path) -> None:
+def _fill(scratch: Scratch, count: int, index: bool, folder: Path) -> None:
     artifacts = scratch.folder(f"fossil-artifacts-{count}")
     for record in records(count):
         write(artifacts / record.id[:2] / record.id[2:], _ticket(record))
     scratch.run([FOSSIL, "reconstruct", REPOSITORY, artifacts], cwd=folder)
+    for setting in (("enable", "ticket"), ("index", "on")) if index else ():
+        scratch.run([FOSSIL, "fts-config", *setting, "-R", REPOSITORY], cwd=folder)
 
 
 def _add(record: Record, repository: object = REPOSITORY) -> Command:
@@ -35,12 +37,9 @@ def _add(record: Record, repository: object = REPOSITORY) -> Command:
 
 def tracker(scratch: Scratch, count: int, index: bool = True) -> tuple[Path, dict[str, Command]]:
     """A folder that holds this many cards, and the commands to run in it."""
-    folder = scratch.copy_of(f"fossil-{count}", partial(_fill, scratch, count), f"fossil-{count}")
-    there = ("-R", REPOSITORY)
-    if index:
-        scratch.run([FOSSIL, "fts-config", "enable", "ticket", *there], cwd=folder)
-        scratch.run([FOSSIL, "fts-config", "index", "on", *there], cwd=folder)
-    first = next(records(1)).id
+    name = f"fossil-{count}" + "-indexed" * index
+    folder = scratch.copy_of(name, partial(_fill, scratch, count, index), name)
+    there, first = ("-R", REPOSITORY), next(records(1)).id
     return folder, {
         "list": [FOSSIL, "ticket", "show", 1, "status='Open'", *there],
         "read": [FOSSIL, "ticket", "show", 0, f"tkt_uuid='{first}'", *there],
