@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -220,7 +221,7 @@ class Tenants:
             surplus = len(self._slots) - self.most_open
             if surplus <= 0:
                 return []
-            unused = [account for account, one in self._slots.items() if not one.users][:surplus]
+            unused = list(islice((account for account, one in self._slots.items() if not one.users), surplus))
             return [tenant for account in unused if (tenant := self._slots.pop(account).tenant)]
 
     def set_aside(self, account: str, folder: Path) -> None:

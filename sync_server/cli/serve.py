@@ -103,7 +103,9 @@ def serve(
         started = {"url": url, "data": str(server.data), "database": "postgresql" if database else "sqlite"}
         text = f"Gears is serving {url} from {'PostgreSQL, with copies in ' * bool(database)}{server.data}"
         logs.note("started", version=__version__, **dict[str, Any](started))
-        if password := _make_owner(server):
+        if (password := _make_owner(server)) and _prints_to_the_journal():
+            text += "\nThe account is `owner`. Give it a password with `gears admin set-password`."
+        elif password:
             started["password"] = password
             text += f"\nThe account is `owner`. Its password, shown only now: {password}"
         emit(started, f"{text}\nOn each device: gears login {public_url}")
@@ -125,3 +127,9 @@ def _make_owner(server: "Server") -> str | None:
             raise
         return None  # another node was first
     return None if chosen else password
+
+
+def _prints_to_the_journal() -> bool:
+    """Under systemd, what is printed is kept in a log."""
+    output = os.fstat(1)
+    return os.environ.get("JOURNAL_STREAM") == f"{output.st_dev}:{output.st_ino}"

@@ -82,10 +82,11 @@ class Balancer:
                 for place in range(turn, turn + len(balancer.nodes)):
                     node = balancer.nodes[place % len(balancer.nodes)]
                     with suppress(OSError, http.client.HTTPException):
-                        with suppress(ConnectionRefusedError):
-                            return self.forward(node, body)
-                        continue
-                    return None
+                        try:
+                            self.forward(node, body)
+                        except ConnectionRefusedError:
+                            continue
+                    return
 
             def forward(self, node, body):
                 with closing(http.client.HTTPConnection("127.0.0.1", node.port)) as connection:

@@ -3,9 +3,11 @@
 import io
 import json
 import logging
+import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from starlette.testclient import TestClient
@@ -15,7 +17,7 @@ from sync_server import logs
 from sync_server.app import create_app
 from sync_server.auth.accounts import new_secret
 from tests.server.nodes import METRICS_TOKEN, Node, client
-from tests.support.lab import PASSWORD
+from tests.support.lab import PASSWORD, eventually
 
 
 @pytest.fixture
@@ -112,6 +114,17 @@ def test_a_device_carries_on_across_the_move_to_postgresql(lab, node, postgres):
     assert [laptop.json("sync")[count] for count in ("pushed", "pulled")] == [1, 0]
     assert postgres.query("SELECT length FROM tenants", url=url) == [(moved["ops"] + 1,)]
     assert lab.device("desktop", node.url).texts() == ["on SQLite", "in between"]
+
+
+@pytest.mark.parametrize("is_journal", [False, True])
+def test_the_first_password_is_shown_but_never_to_systemds_journal(lab, is_journal):
+    machine = lab.machine("server")
+    with (machine.path / "output").open("w+") as output:
+        stream = os.fstat(output.fileno())
+        env = {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino + (not is_journal)}"}
+        machine.start("serve", "--port", 0, stdout=output, env=env)
+        said = eventually(lambda: Path(output.name).read_text())
+    assert ("shown only now" in said, "set-password" in said) == (not is_journal, is_journal)
 
 
 def test_psycopg_is_needed_only_for_a_database(tmp_path):

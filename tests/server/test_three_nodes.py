@@ -1,6 +1,7 @@
 """Three real nodes on PostgreSQL, behind a round-robin proxy with no sticky sessions."""
 
 import hmac
+import json
 import os
 import shutil
 import signal
