@@ -204,6 +204,11 @@ class Selection:
         )
         return source + self._where, [self.ctx.now, self._scope, self._causes, *self._values]
 
+    def rows_by_state(self) -> dict[str, list[int]]:
+        """The cards that the narrowing alone keeps, by their stored state."""
+        sql = f"SELECT state, json_group_array(rowid) FROM cards WHERE 1{self._where} GROUP BY +state"
+        return {state: orjson.loads(rows) for state, rows in self.ctx.replica.rows(sql, *self._values)}
+
     def total(self) -> int:
         def counted(source: str, values: list[Any], how: str = "count(*)") -> int:
             return int(self.ctx.replica.value(f"SELECT {how} FROM {source}", *values))
@@ -272,9 +277,17 @@ def get_board(
 ) -> Json:
     """The whole workspace's columns. `done` shows the most recent first."""
     projects = None if ctx.named_project else ctx.workspace_projects()
+    filters = as_list(label), parent, type, assignee
+    # No index has these filters, so their cards are found once and not for each column.
+    rows = Selection(ctx, []).narrowed(*filters).rows_by_state() if label or parent or assignee else None
     columns = []
     for state in cards.STATES[:-1]:
-        selection = Selection(ctx, [state], projects).narrowed(as_list(label), parent, type, assignee)
+        selection = Selection(ctx, [state], projects)
+        if rows is None:
+            selection.narrowed(*filters)
+        else:
+            stored = cards.CLAIMABLE_STATES if state == "doing" else [state]
+            selection.where(f"rowid IN {EACH}", each(row for one in stored for row in rows.get(one, ())))
         page = selection.page(limit, order="moved DESC, id") if state == "done" else selection.page(limit)
         columns.append({"state": state} | listing("cards", page, selection.total()))
     return {"columns": columns}

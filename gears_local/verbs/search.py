@@ -43,8 +43,10 @@ def _in_scope(ctx: Context, entities: list[str]) -> list[str]:
     """Those of this workspace, or of the named project. A comment without its card is of neither."""
     projects = {p.id for p in (ctx.scope() if ctx.named_project else ctx.workspace_projects())}
     here, values = ctx.in_workspace()
+    is_part = len(projects) < len(ctx.projects)
     queries = {
-        ids.CARD: (f"cards WHERE +project IN {EACH}", [each(projects)]),
+        # Without the test of its project, the index alone says whether a card is here.
+        ids.CARD: (f"cards WHERE +project IN {EACH}", [each(projects)]) if is_part else ("cards WHERE 1", []),
         ids.DESK: (f"desk WHERE ({here} OR recipient = ?)", [*values, ctx.agent]),
         ids.ARTIFACT: ("artifacts WHERE workspace = ?", [ctx.workspace]),
     }
@@ -56,7 +58,7 @@ def _in_scope(ctx: Context, entities: list[str]) -> list[str]:
                 for (id,) in ctx.replica.rows(f"SELECT id FROM {source} AND id IN {EACH}", *given, each(some))
             )
     entries = [id for id in entities if id[-1] == ids.ENTRY]
-    if entries and len(projects) < len(ctx.projects):
+    if entries and is_part:
         sql = (
             f"SELECT entity FROM ops WHERE entity IN {EACH} AND CAST(header AS TEXT) ->> 'project' IN {EACH}"
         )
