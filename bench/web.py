@@ -124,14 +124,22 @@ class Machine:
 
     def run(self, *args: str, stdin: str = "") -> dict:
         command = [GEARS, "--json", *args]
-        return json.loads(
-            subprocess.check_output(command, cwd=self.folder, env=self.env, input=stdin.encode())
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.env, input=stdin, text=True, capture_output=True, check=False
         )
+        if done.returncode:
+            sys.exit(f"gears {args[0]} failed: {done.stdout}{done.stderr}")
+        return json.loads(done.stdout)
+
+    def cpu_seconds(self) -> float:
+        """Of the process that is serving. Linux numbers its clock this way; elsewhere it reads as nothing."""
+        return time.clock_gettime(~self.pid << 3 | 2) if sys.platform == "linux" else 0.0
 
     @contextmanager
     def serving(self, *args: str) -> Iterator[str]:
         command = [GEARS, "--json", *args, "--port", "0"]
         with subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=subprocess.PIPE) as process:
+            self.pid = process.pid
             try:
                 yield json.loads(process.stdout.readline())["url"]
             finally:
@@ -143,14 +151,19 @@ def populate(laptop: Machine, desktop: Machine, url: str, size: int, days: int) 
         machine.run("init", "--project", "web", "--prefix", "WEB")
     fill(laptop.folder, size, days)
     desktop.run("artifact", "save", "free--1.md", stdin=DOCUMENT.replace("7,", "seven,"))  # a conflict
-    for machine in (desktop, laptop):
-        machine.run("login", url, "--password-stdin", stdin=PASSWORD)
+    desktop.run("login", url, "--password-stdin", stdin=PASSWORD)
 
 
-def timed(client: httpx2.Client, path: str) -> float:
-    start = time.perf_counter()
+def timed(client: httpx2.Client, machine: Machine, path: str) -> tuple[float, float]:
+    """Milliseconds on the clock, and of the serving process's CPU."""
+    start, used = time.perf_counter(), machine.cpu_seconds()
     client.get(path).raise_for_status()
-    return (time.perf_counter() - start) * 1000
+    return (time.perf_counter() - start) * 1000, (machine.cpu_seconds() - used) * 1000
+
+
+def medians(samples: list[tuple[float, float]]) -> list[float]:
+    """The first request only warms the caches."""
+    return [median(column) for column in zip(*samples[1:], strict=True)]
 
 
 def main() -> int:
@@ -164,9 +177,10 @@ def main() -> int:
         server, laptop, desktop = (
             Machine(folder.absolute(), name) for name in ("server", "laptop", "desktop")
         )
-        url = stack.enter_context(server.serving("serve"))
+        url = stack.enter_context(server.serving("serve", "--log-level", "warning"))
         if not (laptop.folder / ".gears").exists():
             populate(laptop, desktop, url, args.size, args.days)
+        laptop.run("login", url, "--password-stdin", stdin=PASSWORD)
         link = stack.enter_context(laptop.serving("web"))
         served, local, stranger = (
             stack.enter_context(httpx2.Client(base_url=base.partition("/?")[0], timeout=600, trust_env=False))
@@ -179,17 +193,16 @@ def main() -> int:
         floor, taken = [], {page: ([], []) for page in PAGES}
         for _ in range(args.runs + 1):
             for page, path in paths.items():
-                floor.append(timed(stranger, "/login"))
-                for client, times in zip((served, local), taken[page], strict=True):
-                    times.append(timed(client, path))
-        print(
-            f"{laptop.run('card', 'list', '--all')['total']:,} cards. The login page: {median(floor):.1f} ms."
-        )
-    print(f"{'median':36}{'gears serve':>18}{'gears web':>18}")
-    medians = {page: [median(times[1:]) for times in both] for page, both in taken.items()}
-    for page, both in medians.items():
-        print(f"/{page:35}" + "".join(f"{ms:8.1f} ms {ms / median(floor):5.1f}x" for ms in both))
-    slowest = max(map(max, medians.values()))
+                floor.append(timed(stranger, server, "/login"))
+                taken[page][0].append(timed(served, server, path))
+                taken[page][1].append(timed(local, laptop, path))
+        cards, login = laptop.run("card", "list", "--all")["total"], medians(floor)[0]
+    print(f"{cards:,} cards. The login page takes {login:.1f} ms.")
+    print(f"{'median':36}{'gears serve (CPU)':>26}{'gears web (CPU)':>26}")
+    for page, both in taken.items():
+        cells = (f"{ms:8.1f} ms {ms / login:5.1f}x ({cpu:5.1f})" for ms, cpu in map(medians, both))
+        print(f"/{page:35}{''.join(cells)}")
+    slowest = max(medians(samples)[0] for both in taken.values() for samples in both)
     print(f"The slowest takes {slowest:.1f} ms; the target is under {TARGET_MS}.")
     return int(slowest >= TARGET_MS)
 

@@ -70,7 +70,7 @@ _CARDS = (
     ("VAT is rounded per line, not per order", "review", "defect", 1, "tax", "shopper", "exact totals", "I trust them"),
     ("Guest checkout", "todo", "story", 1, "checkout", "new visitor", "to buy with no account", "I am not put off"),
     ("Search times out on long queries", "todo", "defect", 1, "search", "shopper", "any search to answer", "I stay"),
-    ("Remember the delivery address", "todo", "story", 2, "checkout", "returning shopper", "my address filled in", "I type less"),
+    ("Remember the address", "todo", "story", 2, "checkout", "shopper", "my address filled in", "I type less"),
     ("Discount codes", "todo", "story", 2, "checkout", "shop owner", "codes that expire", "I can run a sale"),
     ("Upgrade to PostgreSQL 17", "todo", "chore", 3, "infra", "developer", "a current database", "it gets fixes"),
     ("Keyboard focus in the basket drawer", "review", "defect", 2, "a11y", "keyboard user", "focus kept", "I can pay"),

@@ -277,6 +277,7 @@ RENDERERS: dict[str, Renderer] = {
     "list_labels": _list("labels", inline, "No labels."),
     "list_conflicts": _list("conflicts", lambda one: inline(one["name"]), "No conflicts."),
     "list_presence": _list("agents", _agent_row, "No agents."),
+    "list_card_desk": _list("items", text.item_line, "No items."),
     "peek_desk": text.item_text,
     "read_entry": text.entry_line,
     "list_shared": _list("shared", lambda one: f"{one['kind']} {inline(one['name'])}", "Nothing is shared."),

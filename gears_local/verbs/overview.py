@@ -121,6 +121,13 @@ def list_presence(ctx: Context, *, limit: int = 200) -> Json:
     return listed
 
 
+def list_card_desk(ctx: Context, *, key: str, limit: int = 10) -> Json:
+    """The desk items about a card that wait for someone, then its handoffs. Each newest first."""
+    about = [find_card(ctx, key).id]
+    kinds = ("open AND +type NOT IN ('handoff', 'info')", "+type = 'handoff'")
+    return desk.page_of(ctx, [(f"desk WHERE card = ? AND {kind}", about) for kind in kinds], limit)
+
+
 def peek_desk(ctx: Context, *, id: str) -> Json:
     """An item and its thread, without marking it as read."""
     return desk.thread_json(ctx, desk.find_item(ctx, id))

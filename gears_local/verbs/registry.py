@@ -62,6 +62,7 @@ VERBS = {
     "list_labels": ("overview", READS),
     "list_conflicts": ("overview", READS),
     "list_presence": ("overview", READS),
+    "list_card_desk": ("overview", READS),
     "peek_desk": ("overview", READS),
     "read_entry": ("overview", READS),
     "list_shared": ("shares", READS),

@@ -59,7 +59,7 @@ async def posted(request: Request) -> tuple[Session, dict[str, str]]:
 
 
 def safe_next(target: str) -> str:
-    """A path on this server. Browsers read `//host` and `/\\host` as other sites, and skip tabs and line ends."""
+    """A path on this server. Browsers read two slashes of either kind as another site, and skip tabs."""
     return target if re.fullmatch(r"/(?!/)[!-\[\]-~]*", target) else "/"
 
 

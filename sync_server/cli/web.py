@@ -1,5 +1,6 @@
 """`gears web`."""
 
+import os
 import sys
 from urllib.parse import urlencode
 
@@ -10,6 +11,11 @@ from gears_schemas.errors import GearsError
 
 USUAL_PORT = 7421
 _LOOPBACK = "127.0.0.1"
+
+
+def _has_desktop() -> bool:
+    """Without one, a text browser would take over the terminal."""
+    return sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
 @command(example="gears web\ngears web --port 8000 --no-open")
@@ -40,6 +46,6 @@ def web(port: int | None, opens: bool | None) -> None:
         emit(
             {"url": link}, f"The web view is at {link}\nWhoever has that link can act as you. Ctrl-C ends it."
         )
-        if opens or (opens is None and sys.stdout.isatty() and not options().json):
+        if (sys.stdout.isatty() and not options().json if opens is None else opens) and _has_desktop():
             click.launch(f"{start}token={door.ticket()}")
         serve_until_signalled(create_local_app(door, workspace.caller.workspace), listener)

@@ -58,16 +58,17 @@ def reply_desk(visit: Visit, form: Form) -> None:
         visit.call("close_desk", id=id, how=how, text=text)
 
 
-def resolve_artifact(visit: Visit, form: Form) -> None:
+def resolve_artifact(visit: Visit, form: Form) -> str:
     """Only the versions that the page showed are replaced."""
     body = form.get("body")
-    visit.call(
+    resolved = visit.call(
         "resolve_artifact",
         **_given(form, "name", "keep"),
         versions=form.get("versions", "").split(),
         merge="merge" in form,
         body=body.replace("\n", "\r\n") if body and form.get("crlf") else body,
     )
+    return visit.url("artifacts", resolved["name"])
 
 
 def restore_artifact(visit: Visit, form: Form) -> str:

@@ -87,7 +87,7 @@ class Visit:
     def home_of(self, project: str | None) -> str | None:
         return self._homes.get(ids.folded(project or ""))
 
-    def url(self, *steps: str, workspace: str | None = None, **query: Any) -> str:
+    def url(self, /, *steps: str, workspace: str | None = None, **query: Any) -> str:
         """Within the workspace, the chosen project stays chosen."""
         workspace = workspace or self.workspace
         query = {"project": self.project if workspace == self.workspace else None} | query
@@ -99,7 +99,7 @@ class Visit:
         """To something of that project, whichever workspace it is in."""
         return self.url(section, name, workspace=self.home_of(project))
 
-    def here(self, *steps: str, **changes: Any) -> str:
+    def here(self, /, *steps: str, **changes: Any) -> str:
         """This page, or another with the same filters. A change of filter starts from the first row again."""
         query: Json = self._query | ({"offset": None} if changes or steps else {}) | changes
         query.pop("workspace", None)

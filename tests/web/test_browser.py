@@ -107,7 +107,15 @@ def test_dragging_moves_a_card_unless_its_shape_forbids(site, laptop, page):
     page.locator(".tile").drag_to(page.locator("#column-review"))
     page.locator("#column-review .tile").drag_to(page.locator("#column-done"))
     expect(page.get_by_role("alert")).to_contain_text("Only the release job finishes cards.")
-    expect(page.locator("#column-review .tile")).to_have_count(1)
+    page.locator("#column-review .tile").click()
+    page.locator("#state").click()
+    page.get_by_role("button", name="Dropped").click()
+    expect(refusal := page.locator("#about [role=alert]")).to_contain_text("Only the release job")
+    laptop.sync()
+    laptop.move_card(key="WEB-1", state="todo")
+    laptop.sync()
+    expect(page.locator("#state")).to_contain_text("Todo")
+    expect(refusal).to_be_visible()
 
 
 def test_a_conflict_is_resolved_on_every_device(site, laptop, page):
@@ -155,7 +163,7 @@ def test_a_write_on_a_device_appears_without_losing_what_is_typed(site, laptop, 
     assert page.evaluate("window.notReloaded")
 
 
-def test_a_comment_survives_a_change_to_its_card_and_clears_once_sent(site, laptop, page):
+def test_a_comment_survives_a_change_to_its_card_and_a_new_login(site, laptop, page):
     laptop.card("Checkout", state="review")
     laptop.sync()
     site.open(page, "cards/WEB-1")
@@ -168,6 +176,13 @@ def test_a_comment_survives_a_change_to_its_card_and_clears_once_sent(site, lapt
     laptop.sync()
     expect(page.locator(".graph .tile")).to_have_count(2)
     page.keyboard.type(" good")
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Accept as done").click()
+    expect(page.get_by_role("alert")).to_contain_text("You are logged out")
+    page.request.post(f"{site.url}/login", form={"user": "owner", "password": PASSWORD})
+    laptop.update_card(key="WEB-1", title="Paying")
+    laptop.sync()
+    expect(page.get_by_role("heading", name="Paying")).to_be_visible()
     page.get_by_role("button", name="Accept as done").click()
     expect(page.locator("#history article")).to_contain_text("Looks good")
     expect(page.get_by_label("Comment")).to_have_value("")

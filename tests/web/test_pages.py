@@ -44,6 +44,7 @@ def test_every_page_has_an_empty_state_and_a_bad_link_says_why(site):
         assert words in client.page(path).text
     for path, (status, words) in BAD_LINKS.items():
         assert words in client.page(path, status).text
+    assert client.page("board?self=1&workspace=x&steps=%00")
     assert client.get("/w/web", follow_redirects=True).url.path == "/w/web/"
 
 
@@ -144,6 +145,38 @@ def test_a_deleted_or_earlier_revision_is_restored(site):
     assert {"/w/web/artifacts/free--b.md", "/w/web/cards/WEB-1"} <= set(client.page(path).links)
 
 
+def test_an_edit_that_beat_a_delete_can_be_kept(site):
+    laptop, desktop = site.device("laptop"), site.device("desktop")
+    laptop.save_artifact(name="free--a.md", body="base")
+    site.settle(laptop, desktop)
+    laptop.delete_artifact(name="free--a.md")
+    desktop.save_artifact(name="free--a.md", body="edited", force=True)
+    site.settle(laptop, desktop)
+    client, path = site.client(), "artifacts/free--a.md"
+    page = client.page(path)
+    assert "laptop deleted this" in page.text
+    client.send_form(
+        path, "resolve_artifact", **{name: page.field(name) for name in ("name", "keep", "versions")}
+    )
+    assert "deleted this" not in client.page(path).text and "Nothing waits" in client.page("").text
+
+
+def test_a_filtered_board_agrees_with_the_list(site):
+    call, other = site.add_project("web", "WEB", "web"), site.add_project("api", "API", "api")
+    card = {"title": "Work", "story": STORY, "accept": ["ok"]}
+    for state in ("todo", "todo", "doing", "done"):
+        for where in (call, other):
+            where("create_card", **card, state=state, labels=["x"], assignee="robot")
+        call("create_card", **card, state=state)
+    call("claim_card", key="WEB-1")
+    for chosen in ({"label": "X"}, {"assignee": "robot"}):
+        columns = call("get_board", **chosen)["columns"]
+        assert [column["total"] for column in columns] == [0, 1, 2, 0, 1]
+        assert all(
+            one["cards"] == call("list_cards", state=one["state"], **chosen)["cards"] for one in columns
+        )
+
+
 def test_looking_at_an_item_reads_nothing_and_its_forms_close_it(site):
     call = site.add_project("web", "WEB", "web")
     info, work = (
@@ -205,6 +238,10 @@ def test_the_overview_verbs(cloud):
     assert (
         "lastWrote" not in user and agent["lastWrote"] > entry["at"] and agent["claimed"][0]["key"] == "WEB-2"
     )
+    handoff = laptop.send_desk(type="handoff", card="WEB-2", tried="a", result="b", next="c")
+    answered, open_one = (laptop.send_desk(type="ask", card="WEB-2", text="Which?") for _ in range(2))
+    laptop.close_desk(id=answered["id"], how="answer", text="That")
+    assert laptop.list_card_desk(key="WEB-2")["items"] == [open_one, handoff]
     assert laptop.read_entry(id=entry["id"]) == entry
     assert RENDERERS["chart_work"]({"periods": [busy]}) == f"{busy['start']}: 1 done, 1 logged"
 

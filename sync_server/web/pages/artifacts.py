@@ -33,6 +33,8 @@ def artifact(visit: Visit, name: str) -> Json:
     if len(heads) > 1 and not asked:
         return values | {"revisions": revisions[:PAGE], "conflict": _conflict(visit, name, heads)}
     values["revisions"] = revisions[visit.offset : visit.offset + PAGE]
+    replaced = {parent for one in revisions for parent in one["parents"]}
+    values["deleters"] = [one for one in revisions if "deleted" in one and one["revision"] not in replaced]
     if asked:
         named = [
             one for one in revisions if one["revision"].startswith(asked.lower()) and "deleted" not in one

@@ -3,6 +3,7 @@
 from gears_schemas.errors import GearsError, Json
 from sync_server.web.visit import PAGE, Visit
 
+_HITS = 20  # on a page
 _SECTIONS = {"card": "cards", "desk": "desk", "artifact": "artifacts", "entry": "timeline"}
 
 
@@ -18,8 +19,8 @@ def agents(visit: Visit) -> Json:
 
 def search(visit: Visit) -> Json:
     words = visit.query("q")
-    found = visit.paged("search_record", query=words, kind=visit.query("kind")) if words else None
-    return {"found": found, "sections": _SECTIONS}
+    asked = {"query": words, "kind": visit.query("kind"), "limit": _HITS, "offset": visit.offset}
+    return {"found": words and visit.scoped("search_record", **asked), "sections": _SECTIONS, "size": _HITS}
 
 
 def nowhere(visit: Visit, rest: str) -> Json:

@@ -2,18 +2,21 @@
 // Pages work without it. It never touches a form that holds something typed.
 
 const byId = (id) => document.getElementById(id);
-const QUIET_MS = 200; // between two refreshes
+const QUIET_MS = 500; // between two refreshes
 const TICK_MS = 60_000; // ages and claims run out with no write
 
+const TYPED = "textarea, input:not([type])";
+
+// After a refusal, what was typed comes back as the fields' defaults.
 function isEdited(form) {
-  return form.hasAttribute("data-refused") || [...form.elements].some((field) => {
+  return Boolean(form.hasAttribute("data-refused") && form.querySelector(TYPED)) || [...form.elements].some((field) => {
     if (field.type === "radio") return field.checked !== field.defaultChecked;
     if (field.options) return field.selectedIndex !== Math.max(0, [...field.options].findIndex((one) => one.defaultSelected));
     return "defaultValue" in field && field.value !== field.defaultValue.replace(/\r\n?/g, "\n");
   });
 }
 
-const holdsText = (form) => isEdited(form) && [...form.querySelectorAll("textarea, input:not([type])")].some((one) => one.value.trim());
+const holdsText = (form) => isEdited(form) && [...form.querySelectorAll(TYPED)].some((one) => one.value.trim());
 const formsIn = (node) => node.matches?.("form") ? [node] : [...(node.querySelectorAll?.("form") ?? [])];
 const keyOf = (node) => node.getAttribute?.("id") ?? null; // a form's own `id` can be one of its fields
 
@@ -23,7 +26,10 @@ function morph(old, fresh, sent) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.nodeName === "FORM" && old !== sent && isEdited(old)) return;
+  if (old.nodeName === "FORM" && old !== sent && isEdited(old)) {
+    if (old.elements.csrf) old.elements.csrf.value = fresh.elements.csrf.value; // it changes with a new login
+    return;
+  }
   if (old.isEqualNode(fresh)) return;
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
@@ -42,7 +48,8 @@ function morph(old, fresh, sent) {
     if (formsIn(node).some(holdsText)) {
       node.classList.add("gone");
       kept.add(node);
-    } else node.remove();
+    } else if (node.role === "alert" && old !== sent) kept.add(node);
+    else node.remove();
   }
   let place = old.firstChild;
   for (const [match, node] of pairs) {
@@ -131,6 +138,7 @@ async function send(form, body) {
     return form.querySelector("[aria-invalid]")?.focus();
   }
   form.removeAttribute("data-refused");
+  form.querySelector("[role=alert]")?.remove();
   form.reset();
   if (response.url === new URL(form.getAttribute("action"), location).href) show(page);
   else location.assign(response.url);
