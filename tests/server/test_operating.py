@@ -22,7 +22,7 @@ from tests.support.lab import PASSWORD, eventually
 
 @pytest.fixture
 def node(lab):
-    return Node(lab, "server", None).start()
+    return Node(lab, "server", None, "--trust-proxy", "10.0.0.0/24").start()
 
 
 def token_at(node):
@@ -32,7 +32,10 @@ def token_at(node):
 
 def test_requests_are_logged_and_counted_by_route_and_metrics_need_their_own_token(node):
     token = token_at(node)
-    node.get(f"/v1/projects?code={PASSWORD}", token)
+    with client(node.url, token) as http:
+        http.get(
+            f"/v1/projects?code={PASSWORD}", headers={"X-Forwarded-For": "10.9.9.9, 192.0.2.7, 10.0.0.5"}
+        )
     node.get(f"/no/such/{token}")
     assert [node.get("/metrics", given).status_code for given in (None, token, METRICS_TOKEN)] == [
         401,
@@ -46,7 +49,7 @@ def test_requests_are_logged_and_counted_by_route_and_metrics_need_their_own_tok
     ] == [1] * 3
     (line,) = (line for line in node.logged("request") if line["route"] == "/v1/projects")
     assert [line["account"]] == [account["id"] for account in node.admin("list-accounts")["accounts"]]
-    assert (line["status"], line["address"]) == (200, "127.0.0.1")
+    assert (line["status"], line["address"]) == (200, "192.0.2.7")
     said = node.log.read_text() + node.get("/metrics", METRICS_TOKEN).text
     assert not any(secret in said for secret in (token, "[token]", "horse", METRICS_TOKEN))
 

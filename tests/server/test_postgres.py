@@ -11,6 +11,7 @@ import pytest
 from gears_schemas import wire
 from gears_schemas.errors import GearsError
 from sync_server.backup import back_up, restore
+from sync_server.postgres import connections
 from sync_server.postgres.log import SharedLog
 from sync_server.server import Server
 from tests.server.farm import CHAT, files_holding, refusal
@@ -178,6 +179,28 @@ def test_a_redacted_body_leaves_the_table_and_its_file_and_a_node_that_was_down(
     assert files_holding(secret, down.data)
     farm.node(down.data)
     eventually(lambda: not files_holding(secret, down.data))
+
+
+def test_a_large_table_is_vacuumed_but_not_rewritten(farm, postgres, monkeypatch):
+    monkeypatch.setattr("sync_server.postgres.tenants._REWRITE_UP_TO", 0)
+    state = "SELECT pg_relation_filenode('ops'), vacuumed FROM tenants"
+    [(file, _)] = postgres.query(state, url=farm.database)
+    farm.laptop.log("the key is sk-live-large")
+    farm.laptop.sync()
+    farm.laptop.redact_text(text="sk-live-large", confirm=True)
+    farm.laptop.sync()
+    eventually(lambda: postgres.query(state, url=farm.database) == [(file, 1)])
+
+
+def test_a_node_that_freezes_in_a_write_loses_the_lock_and_the_write(farm, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(connections, "_SESSION", connections._SESSION.replace("'30s'", "'1s'"))
+        frozen = farm.at(farm.node())
+        frozen.cursor()
+    with pytest.raises(GearsError, match="did not answer"), frozen.writing():
+        frozen.call(CHAT, "add_session_entry", ENTRY)
+        farm.call("add_session_entry", kind="done", text="overtaking")
+    assert [entry["text"] for entry in frozen.call(CHAT, "read_session", {})["entries"]] == ["overtaking"]
 
 
 def test_a_database_that_would_not_wait_for_the_disk_is_made_to(farm):
