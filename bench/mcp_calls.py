@@ -9,6 +9,7 @@ Exits 1 if a target is missed.
 import argparse
 import itertools
 import json
+import math
 import os
 import random
 import subprocess
@@ -61,31 +62,40 @@ def calls(number: int, replies: dict[str, dict]) -> dict[str, Callable[[], dict]
     }
 
 
-def measure(server: subprocess.Popen, given: argparse.Namespace) -> tuple[int, dict[str, float]]:
-    ids = itertools.count(1)
+def cpu_seconds(pid: int) -> float:
+    """Of all of a process's threads, by the clock that Linux keeps for it."""
+    return time.clock_gettime(~pid << 3 | 2) if sys.platform == "linux" else math.nan
 
-    def ask(method: str, **params: object) -> tuple[float, bytes]:
+
+def measure(server: subprocess.Popen, given: argparse.Namespace) -> tuple[int, dict[str, list[float]]]:
+    """The size of the tool list; and for each call its median time and the server's CPU time, in ms."""
+    ids = itertools.count(1)
+    times: dict[str, list[tuple[float, float]]] = {}
+    replies: dict[str, dict] = {}
+
+    def ask(method: str, **params: object) -> bytes:
         line = json.dumps({"jsonrpc": "2.0", "id": next(ids), "method": method, "params": params}).encode()
-        start = time.perf_counter()
+        cpu, start = cpu_seconds(server.pid), time.perf_counter()
         server.stdin.write(line + b"\n")
         server.stdin.flush()
         reply = server.stdout.readline()
-        taken = time.perf_counter() - start
-        assert not json.loads(reply)["result"].get("isError"), reply
-        return taken * 1000, reply
+        name, result = params.get("name", method), json.loads(reply)["result"]
+        times.setdefault(name, []).append((time.perf_counter() - start, cpu_seconds(server.pid) - cpu))
+        assert not result.get("isError"), reply
+        replies[name] = result.get("structuredContent")
+        return reply
 
     ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "b", "version": "1"})
     server.stdin.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
-    replies: dict[str, dict] = {}
-    tools = calls(given.cards, replies)
-    times: dict[str, list[float]] = {name: [] for name in ("ping", *tools)}
+    size, tools = len(ask("tools/list")), calls(given.cards, replies)
+    times.clear()
     for _ in range(given.runs):
-        times["ping"].append(ask("ping")[0])
+        ask("ping")
         for name, inputs in tools.items():
-            taken, reply = ask("tools/call", name=name, arguments=inputs())
-            times[name].append(taken)
-            replies[name] = json.loads(reply)["result"]["structuredContent"]
-    return len(ask("tools/list")[1]), {name: median(taken) for name, taken in times.items()}
+            ask("tools/call", name=name, arguments=inputs())
+    return size, {
+        name: [1000 * median(kind) for kind in zip(*taken, strict=True)] for name, taken in times.items()
+    }
 
 
 def main() -> int:
@@ -108,12 +118,13 @@ def main() -> int:
             [given.gears, "run"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **there
         ) as server:
             size, times = measure(server, given)
-    ping = times.pop("ping")
+    ping, ping_cpu = times.pop("ping")
     print(f"tools/list: {size:,} bytes; target under {TARGET_LIST_BYTES:,}")
-    print(f"Medians with {given.cards:,} cards; target at most {TARGET_MS} ms. A ping takes {ping:.2f} ms.")
-    for name, ms in times.items():
-        print(f"  {name:18} {ms:6.2f} ms {ms / ping:5.1f}x a ping  {'met' if ms <= TARGET_MS else 'MISSED'}")
-    return int(size >= TARGET_LIST_BYTES or max(times.values()) > TARGET_MS)
+    print(f"Medians with {given.cards:,} cards, at a load of {os.getloadavg()[0]:.1f}; target {TARGET_MS} ms")
+    print(f"  {'ping':18} {ping:6.2f} ms, CPU {ping_cpu:5.2f} ms")
+    for name, (ms, cpu) in times.items():
+        print(f"  {name:18} {ms:6.2f} ms, CPU {cpu:5.2f} ms: {'met' if ms <= TARGET_MS else 'MISSED'}")
+    return int(size >= TARGET_LIST_BYTES or any(ms > TARGET_MS for ms, _ in times.values()))
 
 
 if __name__ == "__main__":

@@ -86,11 +86,8 @@ class RemoteDoor:
 
     async def _wait(self, request: Request, device: Device, name: str, given: Json) -> Reply:
         """Try whenever the log grows. In between it holds no thread, and not the tenant."""
-        server, deadline = (
-            self._server,
-            anyio.current_time() + given["timeout" if name == "wait_desk" else "wait"],
-        )
-        started = server.world.clock()
+        server, started = self._server, self._server.world.clock()
+        deadline = anyio.current_time() + given["timeout" if name == "wait_desk" else "wait"]
 
         def attempt(is_last: bool) -> Reply | None:
             if server.accounts.device(device.id) is None:
@@ -106,9 +103,9 @@ class RemoteDoor:
         server.events.check_room(device.account)
         async with aclosing(server.events.lengths(device.account, go_on)) as changes:
             while True:
-                with anyio.CancelScope(deadline=deadline):
+                with anyio.CancelScope(deadline=deadline) as patience:
                     await anext(changes)
-                if reply := await run_in_threadpool(attempt, anyio.current_time() >= deadline):
+                if reply := await run_in_threadpool(attempt, patience.cancel_called):
                     return reply
 
     async def cancel(self, request: Request, params: types.CancelledNotificationParams) -> None:

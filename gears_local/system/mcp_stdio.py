@@ -67,7 +67,7 @@ class _Pipes:
     def __init__(self, source: int, sink: int) -> None:
         self._source = source
         self._sink = sink
-        self._owed = 0  # replies
+        self._unanswered: set[str | int] = set()
 
     async def __aiter__(self) -> AsyncIterator[str]:
         unfinished = bytearray()
@@ -78,20 +78,32 @@ class _Pipes:
             if not chunk or b"\n" in chunk:
                 *lines, unfinished = unfinished.split(b"\n")
                 for line in filter(bytearray.strip, lines):
-                    self._owed += _kind(line) == "request"
+                    self._keep_count(line, is_incoming=True)
                     yield line.decode(errors="replace")
             if not chunk:
                 break
         # The SDK drops whatever is in flight when stdin ends, which for a script is all that it sent.
         with anyio.move_on_after(_LAST_REPLIES_SECONDS) as patience:
-            while (owed := self._owed) > 0:
+            while owed := len(self._unanswered):
                 await anyio.sleep(0.01)
-                if self._owed < owed:
+                if len(self._unanswered) < owed:
                     patience.deadline = anyio.current_time() + _LAST_REPLIES_SECONDS
 
+    def _keep_count(self, line: bytearray | bytes, is_incoming: bool) -> None:
+        with suppress(orjson.JSONDecodeError):
+            match orjson.loads(line):
+                case {"method": "notifications/cancelled", "params": {"requestId": str() | int() as id}} if (
+                    is_incoming
+                ):
+                    self._unanswered.discard(id)
+                case {"method": method, "id": str() | int() as id}:
+                    if is_incoming and method != "subscriptions/listen":
+                        self._unanswered.add(id)
+                case {"id": str() | int() as id} if not is_incoming:
+                    self._unanswered.discard(id)
+
     async def write(self, text: str) -> None:
-        rest = memoryview(text.encode())
-        kind = _kind(rest)
+        rest = memoryview(line := text.encode())
         while rest:
             try:
                 rest = rest[os.write(self._sink, rest) :]
@@ -99,18 +111,10 @@ class _Pipes:
                 await anyio.wait_writable(self._sink)
             except (BrokenPipeError, ConnectionResetError):
                 break  # the client has gone, and the end of stdin will say so
-        self._owed = max(0, self._owed - (kind == "reply"))
+        self._keep_count(line, is_incoming=False)
 
     async def flush(self) -> None:
         """Nothing is buffered."""
-
-
-def _kind(line: bytearray | memoryview) -> str | None:
-    with suppress(orjson.JSONDecodeError):
-        message = orjson.loads(line)
-        if isinstance(message, dict) and message.get("id") is not None:
-            return "request" if "method" in message else "reply"
-    return None
 
 
 @contextmanager

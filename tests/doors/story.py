@@ -31,6 +31,10 @@ def refused(code, verb, /, **input):
     return Step(verb, input, code, True)
 
 
+def commandless(verb, /, **input):
+    return Step(verb, input, None, False)
+
+
 def malformed(verb, /, **input):
     return Step(verb, input, "invalid_input", False)
 
@@ -56,6 +60,7 @@ def seed(folder):
         for kind in ("info", "ask", "event", "work"):
             known[kind] = other.send_desk(type=kind, text=f"An item of type {kind}", to="laptop")["id"]
         known["task"] = other.send_desk(type="work", text="Tidy the logs")["id"]
+        known["entry"] = other.add_session_entry(kind="done", text="Seeded")["id"]
         notes = [{"verb": "send_desk", "input": {"type": "info", "text": "A note", "to": "other"}}] * 100
         starts = Counter()
         while max(starts.values(), default=0) < 2:
@@ -197,9 +202,17 @@ BEYOND_MCP = [
     refused("invalid_input", "redact_text", text="a"),
     does("list_shapes"),
     does("check_shapes"),
-    Step("list_projects", {}, None, False),
-    Step("share_definition", {"kind": "skill", "name": "a", "definition": {"files": {}}}, None, False),
-    Step("list_shared", {}, None, False),
+    commandless("list_projects"),
+    commandless("share_definition", kind="skill", name="a", definition={"files": {}}),
+    commandless("list_shared"),
+    commandless("chart_work", periods=1),
+    commandless("get_dependencies", key="WEB-3"),
+    commandless("list_labels"),
+    commandless("list_conflicts"),
+    commandless("list_presence"),
+    commandless("list_card_desk", key="WEB-1"),
+    commandless("peek_desk", id="$ask"),
+    commandless("read_entry", id="$entry"),
     Step("make_coffee", {}, "unknown_verb", False),
 ]
 

@@ -120,7 +120,7 @@ def test_a_wait_holds_nothing_and_ends_on_news_cancellation_or_revocation(site, 
     site.laptop()
     device, token = site.server.accounts.issue(site.account, "device", "chat")
     with remote(site.url, token, mode=family) as chat, remote(site.url, site.token("other")) as other:
-        assert chat.call("wait_desk", timeout=0.05)["timedOut"]
+        assert all(chat.call("wait_desk", timeout=seconds)["timedOut"] for seconds in (0, 0.0101, 0.0304))
         assert chat.refusal("claim_card", wait=0.05)["code"] == "none_ready"
 
         desk, claim = chat.start("wait_desk"), chat.start("claim_card", wait=600)
