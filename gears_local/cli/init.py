@@ -11,7 +11,7 @@ from gears_local.cli.sync import sync_exit_code, sync_text
 from gears_schemas.errors import Json
 
 
-def asking_which_project(attempt: Callable[[], Json]) -> Json:
+def asking_which_project(attempt: Callable[[], Json], prefix: str | None = None) -> Json:
     """On a terminal, settle a guessed project name by asking. Elsewhere the refusal lists the commands."""
     from gears_local.workspace.init import init_project
     from gears_local.workspace.joining import WhichProject
@@ -22,8 +22,9 @@ def asking_which_project(attempt: Callable[[], Json]) -> Json:
         if not sys.stdin.isatty() or options().json:
             raise
         say(f"The server has these projects: {', '.join(question.choices)}", err=True)
-        name = click.prompt("Which is this? Type its name, or a new one", err=True)
-        return init_project(Path(), name, agent=options().agent)
+        name = click.prompt(f"Which is {question.folder or 'this'}? Type its name, or a new one", err=True)
+        folder = question.folder or Path()
+    return asking_which_project(lambda: init_project(folder, name, prefix, options().agent))
 
 
 def joined_text(result: Json) -> str:
@@ -36,11 +37,20 @@ def joined_text(result: Json) -> str:
         lines.append(
             f"The workspace {result['workspace']} is here. Run `gears init` in each repository in projects/."
         )
+    lines += [
+        f"{name} is a link that leads out of the project, so it was left as it is."
+        for name in result.get("leftAlone", ())
+    ]
+    if "kept" in result:
+        lines.append(f"Its earlier replica and files are kept in {result['kept']}.")
     if "server" in result:
         lines.append(f"Logged in to {result['server']} as the agent {result['agent']}.")
     else:
         lines.append(f"Acting as the agent {result['agent']}. Next: `gears status`.")
-    return "\n".join([*lines, sync_text(result["sync"])] if "server" in result.get("sync", ()) else lines)
+    synced = result.get("sync", {})
+    if "server" in synced or synced.get("conflicts") or synced.get("refusedFiles"):
+        lines.append(sync_text(synced))
+    return "\n".join(lines)
 
 
 @command(example="gears init\ngears init --project web --prefix WEB\ngears init --workspace acme")
@@ -65,6 +75,6 @@ def init(prefix: str | None, local: bool, root_name: str | None, join: str | Non
     elif join is not None:
         result = join_workspace(Path(), join, agent)
     else:
-        result = asking_which_project(lambda: init_project(Path(), project, prefix, agent, local))
+        result = asking_which_project(lambda: init_project(Path(), project, prefix, agent, local), prefix)
     emit(result, joined_text)
     return sync_exit_code(result["sync"]) if "sync" in result else 0

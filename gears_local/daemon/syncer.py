@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from gears_local.daemon.watcher import watch
+from gears_local.store.schema import VIEWS_VERSION
 from gears_local.sync.stream import listen
 from gears_local.workspace import Workspace
 from gears_local.workspace.link import server_at
@@ -28,7 +29,6 @@ class Syncer:
         self._stop = threading.Event()
         self._changed_names: SimpleQueue[set[str]] = SimpleQueue()
         self._announcements: SimpleQueue[int | None] = SimpleQueue()
-        self._url: str | None = workspace.replica.setting("server")
         self._exchange_at = self._scan_at = 0.0
         self._index_at = float("inf")
         self._retry_in = 0.0  # above zero while the server is failing
@@ -44,11 +44,20 @@ class Syncer:
             daemon=True,
         )
         self._watcher.start()
-        listening = lambda: server_at(self._url), self._telling(self._announcements), self._stop
+        self._deafen = threading.Event()
+        self._listen()
+
+    def _listen(self) -> None:
+        """To the server that the replica names now, in place of any before it."""
+        self._deafen.set()
+        self._deafen, url = threading.Event(), self._workspace.replica.setting("server")
+        self._url: str | None = url
+        listening = lambda: server_at(url), self._telling(self._announcements), self._deafen
         threading.Thread(target=listen, args=listening, daemon=True).start()
 
     def close(self) -> None:
         self._stop.set()
+        self._deafen.set()
         self._watcher.join(2)
         self._path.unlink(missing_ok=True)
         os.close(self._pipe)
@@ -68,6 +77,8 @@ class Syncer:
 
     def step(self) -> None:
         """Do whatever is due. A failure is said once, and tried again."""
+        if self._workspace.replica.setting("server") != self._url:
+            self._listen()
         with self._reporting("folder"):
             self._scan()
         if self._is_exchange_due():
@@ -86,7 +97,7 @@ class Syncer:
             message = None
         except (GearsError, OSError) as error:
             self._workspace.replica.db.check_in_place()
-            if isinstance(error, GearsError) and error.code == "version":
+            if self._workspace.replica.setting("views") != VIEWS_VERSION:  # another version has taken over
                 raise
             message = str(error)
         if message != self._said.get(topic) and (message or topic == "server"):
@@ -98,7 +109,7 @@ class Syncer:
         while not self._changed_names.empty():
             changed |= self._changed_names.get()
         changed = {name for name in changed if name != names.GENERATED_INDEX and not names.is_scratch(name)}
-        if time.monotonic() >= self._scan_at:
+        if self._workspace.keep_up() or time.monotonic() >= self._scan_at:
             self._scan_at = time.monotonic() + self._poll
             self._workspace.refresh()
             self._pass(None, restore=True)
@@ -125,12 +136,10 @@ class Syncer:
         return bool(replica.setting("has_server") and replica.db.value("SELECT 1 FROM pending LIMIT 1"))
 
     def _exchange(self) -> None:
-        self._url = self._workspace.replica.setting("server")
         exchange = self._workspace.link.exchange()
         if exchange is None:
-            with (
-                self._workspace.record.writing()
-            ):  # as its own authority, it tells the holders of lapsed claims
+            # As its own authority, it tells the holders of lapsed claims.
+            with self._workspace.record.writing():
                 return
         if exchange.healed:
             self._report("The server had lost part of its history. This device has offered it again.")

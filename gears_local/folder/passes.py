@@ -13,6 +13,7 @@ from gears_local.verbs.artifact_reading import generated_index
 from gears_local.verbs.context import Caller
 from gears_local.verbs.record import Record
 from gears_schemas import ids, limits, names
+from gears_schemas.errors import GearsError
 
 
 class Report(NamedTuple):
@@ -28,6 +29,7 @@ class Folder:
         self.disk = disk
         self.ledger = Ledger(record.replica.db)
         self.lock = FileLock(disk.staging.with_name("folder.lock"))
+        self._home = caller.workspace
         self._workspace = ids.named(ids.WORKSPACE, caller.workspace)
         self._transaction: Transaction = lambda: record.context(caller)
 
@@ -36,6 +38,8 @@ class Folder:
     ) -> Report:
         """Take in hand edits, then write the files. Without `restore`, a missing file is left missing."""
         with self.lock:
+            if self.record.replica.setting("workspace") != self._home:
+                raise GearsError("rebound", "This folder has just moved to another workspace. Try again.")
             self.disk.prepare()
             output = Output(self.disk, self.ledger, self._transaction)
             output.clear_staging()

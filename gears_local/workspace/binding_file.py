@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gears_local.system.files import read_text, write_atomically
-from gears_local.workspace.place import BINDING_FILE
+from gears_local.workspace.place import BINDING_FILE, leads_away
 from gears_schemas import names
 from gears_schemas.errors import GearsError, Json, near
 from gears_schemas.yaml_text import dump_yaml, parse_yaml
@@ -15,6 +15,8 @@ _TRUE, _FALSE = ("true", "yes", "on"), ("false", "no", "off", "")
 def read_binding(folder: Path) -> Json:
     """What the file says, checked; nothing if there is none."""
     path = folder / BINDING_FILE
+    if leads_away(path):
+        raise GearsError("bad_binding", f"{path} is a link that leads out of the project. Make it a file.")
     if not path.is_file():
         return {}
     given = parse_yaml(read_text(path), str(path), strings=True) or {}

@@ -10,7 +10,7 @@ from pathlib import Path
 from gears_local import __version__
 from gears_local.system.git import git
 from gears_local.workspace.instructions import BEGIN
-from gears_local.workspace.place import project_folder
+from gears_local.workspace.place import committed_folder, project_folder
 from gears_local.workspace.workspace import Workspace, open_workspace
 from gears_schemas.errors import GearsError, Json
 
@@ -62,7 +62,7 @@ def _workspace(workspace: Workspace, top: Path) -> Iterator[Check]:
     )
     if place.checkout and place.root == top and git(top, "check-ignore", ".gears/.gearbox") is None:
         yield "git", FAIL, "Git does not ignore .gears/. Run `gears init` again."
-    instructions = top / "AGENTS.md"
+    instructions = committed_folder(top, place.checkout) / "AGENTS.md"
     if caller.project and not (instructions.is_file() and BEGIN in instructions.read_bytes()):
         yield "agents", NOTE, "AGENTS.md does not tell agents about Gears. Run `gears init` again."
 

@@ -5,12 +5,20 @@ import os
 from pathlib import Path
 
 from gears_local.store.replica import Replica
-from gears_local.verbs.projects import prefix_taken, project_json, put_project
+from gears_local.verbs.context import present
+from gears_local.verbs.projects import list_projects, prefix_taken, put_project
 from gears_local.workspace import credentials, joining, moving, roots
 from gears_local.workspace.binding_file import checked_zone, read_binding, write_binding
 from gears_local.workspace.instructions import add_instructions, ignore_in_git
-from gears_local.workspace.link import server_at
-from gears_local.workspace.place import Place, find_place, project_folder, standing_at
+from gears_local.workspace.link import PATIENCE_SECONDS, server_at
+from gears_local.workspace.place import (
+    BINDING_FILE,
+    Place,
+    committed_folder,
+    find_place,
+    project_folder,
+    standing_at,
+)
 from gears_local.workspace.workspace import Workspace
 from gears_schemas import ids, names
 from gears_schemas.errors import GearsError, Json, Unreachable
@@ -28,7 +36,7 @@ def init_root(folder: Path, name: str, agent: str | None = None, local: bool = F
     with Workspace(place, agent) as workspace:
         with workspace.replica.write():
             known = workspace.replica.setting("workspace")
-            if known and not (workspace.replica.setting("is_root") and ids.folded(known) == ids.folded(name)):
+            if known and not (workspace.replica.setting("is_root") and _same(known, name)):
                 raise GearsError(
                     "bound", f"This folder already holds the workspace {known}. Choose another folder."
                 )
@@ -39,9 +47,8 @@ def init_root(folder: Path, name: str, agent: str | None = None, local: bool = F
         if checkout:
             ignore_in_git(checkout)
         _name_agent(workspace, agent)
-        return {"workspace": name, "root": str(start), "agent": workspace.caller.agent} | _join(
-            workspace, local
-        )
+        joined = _join(workspace, local)
+        return {"workspace": name, "root": str(start), "agent": workspace.caller.agent} | joined
 
 
 def init_project(
@@ -57,24 +64,21 @@ def init_project(
     prefix = prefix if prefix is None else names.checked_prefix(prefix)
     agent = agent if agent is None else names.checked_label(agent, "an agent")
     top = project_folder(folder)
-    committed = read_binding(top)
+    files = committed_folder(top, standing_at(folder)[1])
+    committed = read_binding(files)
     place = _place_for(folder, top, committed.get("workspace"))
     place.create()
     with Workspace(place, agent) as workspace:
-        binding = _bind(workspace, top, project, prefix, committed, local)
         if place.checkout:
             ignore_in_git(place.checkout)
+        name = _bind(workspace, top, project, prefix, committed, local)
         _name_agent(workspace, agent)
+        left_alone = []
         if instruct:
-            write_binding(top, binding)
-            add_instructions(top)
+            write_binding(files, joining.binding_of(workspace, name))
+            left_alone = add_instructions(files)
         joined = _join(workspace, local)
-        shown = {
-            key: value
-            for key, value in joining.binding_of(workspace, binding["project"]).items()
-            if key != "server"
-        }
-        return shown | {"root": str(place.root), "agent": workspace.caller.agent} | joined
+        return joining.described(workspace, name) | joined | present(leftAlone=left_alone or None)
 
 
 def _place_for(folder: Path, top: Path, workspace_name: str | None) -> Place:
@@ -95,69 +99,108 @@ def _place_for(folder: Path, top: Path, workspace_name: str | None) -> Place:
 
 def _bind(
     workspace: Workspace, top: Path, named: str | None, prefix: str | None, committed: Json, local: bool
-) -> Json:
+) -> str:
+    """Gives the project's name. Every refusal comes before the first write."""
     replica, setting = workspace.replica, workspace.place.project_setting(top)
-    is_root, bound = replica.setting("is_root"), replica.setting(setting)
-    if is_root and top == workspace.place.root:
+    if replica.setting("is_root") and top == workspace.place.root:
         raise GearsError(
             "is_root",
             "This folder is a root. Run `gears init` in a repository under it, such as in projects/.",
         )
-    name = named or bound or committed.get("project") or _guess_name(top)
-    is_guess = not named and (replica.setting(f"guessed {bound}") if bound else "project" not in committed)
-    if ids.folded(committed.get("project", "")) != ids.folded(name):
-        committed = {"server": committed.get("server", False)}
-    remote = [] if local else _remote_projects(workspace)
+    bound = replica.setting(setting)
+    name, is_guess = _choose_name(replica, top, named, bound, committed.get("project"))
+    is_kept = _same(bound, name)
     with workspace.reading() as ctx:
-        own = [project_json(project) for project in ctx.projects.values()]
-    is_renamed = bound and ids.folded(bound) != ids.folded(name)
-    others = [
-        p
-        for p in (*own, *remote)
-        if ids.folded(p["name"]) not in (ids.folded(name), ids.folded(bound or name))
-    ]
-    if is_guess and not bound and replica.setting("log"):
-        raise joining.WhichProject(name, [*own, *remote])  # this root pushes, so a guess cannot be held back
-    known = next((p for p in (*remote, *own) if ids.folded(p["name"]) == ids.folded(name)), {})
-    if not is_renamed and bound:
-        known = next((p for p in own if ids.folded(p["name"]) == ids.folded(name)), known)
-    taken = {other["prefix"]: other["name"] for other in others}
-    if prefix and prefix in taken:
-        raise prefix_taken(prefix, taken[prefix])
-    home = replica.setting("workspace") if is_root or (bound and not is_renamed) else None
-    home = home or known.get("workspace") or committed.get("workspace") or name
-    if is_root and ids.folded(known.get("workspace", home)) != ids.folded(home):
-        raise GearsError(
-            "other_workspace",
-            f"{name} is in the workspace {known['workspace']}. Move it with `gears init --join {home}`.",
-        )
+        own = list_projects(ctx)["projects"]
+    remote = [] if local else _remote_projects(workspace)
+    projects = [*own, *remote] if is_kept else [*remote, *own]
+    if is_guess and not bound and projects and replica.setting("log"):
+        raise joining.WhichProject(name, projects)  # this root pushes, so a guess cannot be held back
+    known = next((project for project in projects if _same(project["name"], name)), {})
+    filed = committed if _same(committed.get("project"), name) else {}
+    others = [p for p in projects if not (_same(p["name"], name) or _same(p["name"], bound))]
+    prefix = _choose_prefix(name, prefix, known, filed, others)
+    home = _choose_home(replica, name, is_kept, known, filed)
     # Once bound, the file is the way to change a project's time zone.
-    zone = (
-        (committed.get("timezone") if bound else None) or known.get("timezone") or committed.get("timezone")
-    )
-    prefix = prefix or known.get("prefix") or committed.get("prefix") or names.guess_prefix(name, set(taken))
-    if is_renamed:
+    zone = (bound and filed.get("timezone")) or known.get("timezone") or filed.get("timezone")
+    if bound and not is_kept:
         moving.bind_anew(workspace, bound, name, home)
     with replica.write():
         replica.set("workspace", home)
         replica.set(setting, known.get("name", name))
-        replica.set(f"guessed {name}", int(bool(is_guess)) or None)
-        if committed["server"]:
+        replica.set(f"guessed {name}", int(is_guess) or None)
+        if committed.get("server"):
             replica.set("has_server", 1)
         workspace.refresh()
         with workspace.transaction() as ctx:
             put_project(ctx, name, prefix, home, zone or _local_zone())
-    return joining.binding_of(workspace, name)
+    return name
+
+
+def _same(one: str | None, other: str | None) -> bool:
+    return bool(one and other and ids.folded(one) == ids.folded(other))
+
+
+def _choose_name(
+    replica: Replica, top: Path, named: str | None, bound: str | None, filed: str | None
+) -> tuple[str, bool]:
+    """The project's name, and whether it is only a guess."""
+    if named:
+        return named, False
+    if not bound:
+        return (filed, False) if filed else (_guess_name(top), True)
+    is_guess = bool(replica.setting(f"guessed {bound}"))
+    if not filed or _same(filed, bound):
+        return bound, is_guess
+    if is_guess:  # the file has arrived since, as by a pull
+        return filed, False
+    raise GearsError(
+        "bound",
+        f"This folder is bound to the project {bound}, but {BINDING_FILE} names {filed}. "
+        "Say which it is with `gears init --project NAME`.",
+    )
+
+
+def _choose_prefix(name: str, named: str | None, known: Json, filed: Json, others: list[Json]) -> str:
+    taken = {other["prefix"]: other["name"] for other in others}
+    prefix: str = named or known.get("prefix") or filed.get("prefix") or names.guess_prefix(name, set(taken))
+    if prefix in taken and (named or not known):
+        raise prefix_taken(prefix, taken[prefix])
+    return prefix
+
+
+def _choose_home(replica: Replica, name: str, is_kept: bool, known: Json, filed: Json) -> str:
+    """The project's workspace."""
+    here: str = replica.setting("workspace")
+    if not replica.setting("is_root"):
+        return here if is_kept else known.get("workspace") or filed.get("workspace") or name
+    if known and not _same(known["workspace"], here):
+        raise GearsError(
+            "other_workspace",
+            f"{name} is in the workspace {known['workspace']}. To move it into {here}, run "
+            f"`gears init --join {here}` in this folder.",
+        )
+    return here
 
 
 def _remote_projects(workspace: Workspace) -> list[Json]:
+    """A job also learns its agent here, before it writes. It cannot begin without its server."""
     server = server_at(workspace.replica.setting("server") or credentials.latest_url())
     if server is None:
         return []
-    server.timeout = 5
-    with contextlib.closing(server), contextlib.suppress(GearsError):  # joining reports it
-        return list(server.json("GET", "/v1/projects")["projects"])
-    return []
+    is_job = bool(credentials.from_environment())
+    server.timeout = PATIENCE_SECONDS if is_job else 5
+    try:
+        with contextlib.closing(server):
+            about = server.json("GET", "/v1/projects")
+    except GearsError:
+        if is_job:
+            raise
+        return []  # joining reports it
+    if is_job:
+        with workspace.replica.write():
+            workspace.replica.set("agent", about["agent"])
+    return list(about["projects"])
 
 
 def _name_agent(workspace: Workspace, agent: str | None) -> None:

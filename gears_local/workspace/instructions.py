@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gears_local.system.files import write_atomically
 from gears_local.system.git import Checkout
+from gears_local.workspace.place import leads_away
 from gears_schemas.errors import GearsError
 
 BEGIN, END = b"<!-- gears:begin -->", b"<!-- gears:end -->"
@@ -38,8 +39,19 @@ def _appended(content: bytes, addition: bytes, newline: bytes, gap: bool = True)
     return content + ending + newline * bool(gap and content) + addition + newline
 
 
-def add_instructions(folder: Path) -> None:
-    path = folder / "AGENTS.md"
+def add_instructions(folder: Path) -> list[str]:
+    """Gives the names of the files that were left alone, as links to something outside the project."""
+    agents, claude = folder / "AGENTS.md", folder / "CLAUDE.md"
+    left = [path for path in (agents, claude) if leads_away(path)]
+    if agents not in left:
+        _add_block(agents)
+    # Claude Code reads only CLAUDE.md once there is one.
+    if not left and claude.exists() and not claude.samefile(agents):
+        _add_line(claude, IMPORT_LINE, gap=True)
+    return [path.name for path in left]
+
+
+def _add_block(path: Path) -> None:
     content, newline = _read(path)
     if b"\0" in content:
         raise GearsError(
@@ -55,9 +67,6 @@ def add_instructions(folder: Path) -> None:
     )
     if updated != content:
         write_atomically(path, updated)
-    claude = folder / "CLAUDE.md"
-    if claude.exists() and not claude.samefile(path):  # Claude Code reads only CLAUDE.md once there is one
-        _add_line(claude, IMPORT_LINE, gap=True)
 
 
 def ignore_in_git(checkout: Checkout) -> None:

@@ -12,6 +12,7 @@ from gears_schemas.errors import GearsError, Json, Unreachable
 from gears_schemas.times import SECOND
 
 if TYPE_CHECKING:
+    from gears_local.folder.passes import Report
     from gears_local.sync.exchange import Exchange
     from gears_local.sync.http import Server
     from gears_local.workspace.workspace import Workspace
@@ -73,8 +74,7 @@ class Link:
             meet(self._workspace, server)
         exchange = Exchange(self._replica, server, self._workspace.record.world.clock, **options)
         exchange.run()
-        if exchange.pulled:
-            self._follow_project()
+        self._follow_project()
         return exchange
 
     def try_briefly(self, timeout: float = 2, **options: Any) -> bool:
@@ -87,6 +87,7 @@ class Link:
     def _follow_project(self) -> None:
         """A lone repository goes where its project goes, when another device moves that to a workspace."""
         workspace = self._workspace
+        workspace.keep_up()
         if workspace.caller.project and not self._replica.setting("is_root"):
             sql = "SELECT workspace, workspace_name FROM projects WHERE id = ?"
             for id, name in self._replica.db.rows(sql, ids.named(ids.PROJECT, workspace.caller.project)):
@@ -104,45 +105,59 @@ class Link:
             with workspace.transaction():  # as its own authority, it tells the holders of lapsed claims
                 pass
         elif replica.log.newest() != newest:
+            workspace.keep_up()
             reports.append(workspace.folder.run(patient=patient))
         replica.index(search.BACKLOG, files=False)
         with workspace.reading() as ctx:
-            sql = "SELECT name FROM artifacts WHERE workspace = ? AND {} ORDER BY name"
-            conflicts, kept = (
-                replica.rows(sql.format(c), ctx.workspace) for c in ("versions > 1", "overruled_delete")
-            )
-            skew = replica.setting("skew")
-            return present(
-                server=self._server.url if exchange and self._server else None,
-                pushed=exchange.pushed if exchange else 0,
-                pulled=exchange.pulled if exchange else 0,
-                pending=replica.log.pending_count(),
-                parked=replica.log.parked_count(),
-                conflicts=[name for (name,) in conflicts],
-                newlyParked=exchange.newly_parked if exchange else 0,
-                refusedFiles=[
-                    {
-                        "name": name,
-                        "reason": reason,
-                        "new": any(name in report.newly_refused for report in reports),
-                    }
-                    for name, (_, reason) in workspace.folder.ledger.refusals().items()
-                ],
-                keptDespiteDelete=[name for (name,) in kept],
-                rewound=sorted({name for report in reports for name in report.rewound}),
-                healed=(exchange and exchange.healed) or None,
-                clockSkewSeconds=round(skew / SECOND) if skew else None,
-            )
+            return self._traffic(exchange) | self._files(ctx.workspace, reports)
+
+    def _traffic(self, exchange: "Exchange | None") -> Json:
+        log, skew = self._replica.log, self._replica.setting("skew")
+        return present(
+            server=self._server.url if exchange and self._server else None,
+            pushed=exchange.pushed if exchange else 0,
+            pulled=exchange.pulled if exchange else 0,
+            pending=log.pending_count(),
+            parked=log.parked_count(),
+            newlyParked=exchange.newly_parked if exchange else 0,
+            healed=(exchange and exchange.healed) or None,
+            clockSkewSeconds=round(skew / SECOND) if skew else None,
+        )
+
+    def _files(self, workspace_id: str, reports: "list[Report]") -> Json:
+        def artifacts(condition: str) -> list[str]:
+            sql = f"SELECT name FROM artifacts WHERE workspace = ? AND {condition} ORDER BY name"
+            return [name for (name,) in self._replica.rows(sql, workspace_id)]
+
+        newly_refused = {name for report in reports for name in report.newly_refused}
+        return {
+            "conflicts": artifacts("versions > 1"),
+            "refusedFiles": [
+                {"name": name, "reason": reason, "new": name in newly_refused}
+                for name, (_, reason) in self._workspace.folder.ledger.refusals().items()
+            ],
+            "keptDespiteDelete": artifacts("overruled_delete"),
+            "rewound": sorted({name for report in reports for name in report.rewound}),
+        }
 
     @contextlib.contextmanager
     def around_a_job(self, writes: bool) -> Iterator[None]:
-        with contextlib.suppress(Unreachable):
+        """A job's replica ends with the job, so a write succeeds only once the server has taken it."""
+        try:
             self.sync()
+        except Unreachable:
+            if not self._replica.setting("synced_at"):  # it would answer from an empty record
+                raise
+        newest = self._replica.log.newest()
         yield
-        if writes:
-            try:
-                self.sync()
-            except Unreachable as error:
-                raise Unreachable(
-                    f"The write is done here, but is not sent: do not repeat it. {error.message}"
-                ) from error
+        if not writes or self._replica.log.newest() == newest:
+            return
+        try:
+            self.sync()
+        except GearsError as error:
+            message = f"The write is done here, but is not sent: do not repeat it. {error.message}"
+            raise (
+                Unreachable(message) if isinstance(error, Unreachable) else GearsError(error.code, message)
+            ) from error
+        if self._replica.db.value("SELECT 1 FROM parked WHERE n > ?", newest):
+            raise GearsError("parked", "The server refused this write. `gears parked list` says why.")

@@ -8,7 +8,7 @@ from gears_local.system.home import host_name
 from gears_local.workspace import credentials, identity, joining
 from gears_local.workspace.link import LOG_IN, server_at
 from gears_local.workspace.place import find_place
-from gears_local.workspace.workspace import Workspace
+from gears_local.workspace.workspace import Workspace, bound_workspace
 from gears_schemas import names
 from gears_schemas.errors import GearsError, Json
 
@@ -23,8 +23,12 @@ def log_in(
     move: bool = False,
 ) -> Json:
     """Inside a workspace, this also joins the server with all that the workspace holds."""
-    url, place = checked_url(url, insecure), find_place(folder)
-    with Workspace(place, agent) if place else contextlib.nullcontext() as workspace:
+    url = checked_url(url, insecure)
+    if credentials.from_environment():
+        raise GearsError(
+            "is_job", "GEARS_URL and GEARS_TOKEN are set, and come before any login. Unset them to log in."
+        )
+    with bound_workspace(folder, agent) or contextlib.nullcontext() as workspace:
         label = identity.device_agent(agent, workspace.replica.setting("agent") if workspace else None)
         request = {"user": user, "password": password, "agent": names.checked_label(label, "an agent")}
         with contextlib.closing(Server(url)) as server:
@@ -50,7 +54,7 @@ def log_in(
                 workspace.replica.set("agent", login["agent"])
             if is_other_log:  # all that it holds is offered to the new log, in the same step as its address
                 workspace.replica.log.rewind(0)
-                for setting, value in (("log", None), ("synced_at", None), ("server", url)):
+                for setting, value in (("log", None), ("synced_at", None), ("offered", 1), ("server", url)):
                     workspace.replica.set(setting, value)
         return result | joining.join(workspace, url)
 
@@ -80,5 +84,6 @@ def log_out(folder: Path) -> Json:
         except GearsError as error:
             if error.code != "unauthorized":
                 raise
-    credentials.forget(server.url)
+    if not credentials.from_environment():  # the token that was revoked is then the job's
+        credentials.forget(server.url)
     return {"server": server.url, "loggedOut": True}

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from gears_local.store.replica import Replica
 from gears_local.verbs.context import Context
 from gears_local.verbs.revisions import all_revisions, content_of, live_versions, write_revision
 from gears_schemas import ids
@@ -13,13 +14,23 @@ if TYPE_CHECKING:
     from gears_local.workspace.workspace import Workspace
 
 
+def may_have_pushed(replica: Replica) -> bool:
+    """Also after a first push whose reply was lost, and on the way from one server to another."""
+    return bool(replica.setting("log") or replica.setting("offered"))
+
+
+def _set_home(replica: Replica, home: str) -> None:
+    replica.set("workspace", home)
+    replica.set("rebound", (replica.setting("rebound") or 0) + 1)  # for workspaces that are open
+
+
 def bind_anew(workspace: "Workspace", old: str, new: str, home: str) -> None:
     """Write every op again under the new names. No other replica has them, so none can tell."""
     replica, folder = workspace.replica, workspace.folder
     with folder.lock:
         folder.run(write=False)
         with replica.write():
-            if replica.setting("log"):
+            if may_have_pushed(replica):
                 raise GearsError(
                     "bound",
                     f"This folder has synced as the project {old}, and stays that. For {new}, use a fresh clone.",
@@ -38,7 +49,7 @@ def bind_anew(workspace: "Workspace", old: str, new: str, home: str) -> None:
             replica.db.run(f"UPDATE seen SET {both}")
             replica.db.run("UPDATE meta SET value = ? WHERE key LIKE 'project %' AND value = ?", new, old)
             replica.rebuild()
-            replica.set("workspace", home)
+            _set_home(replica, home)
     workspace.refresh()
 
 
@@ -61,10 +72,11 @@ def move_folder(workspace: "Workspace", home: str) -> None:
     """Make this lone repository's folder show another workspace, with its own files brought along."""
     source, folder = ids.named(ids.WORKSPACE, workspace.caller.workspace), workspace.folder
     with folder.lock:
-        folder.run()
-        with workspace.record.context(workspace.caller._replace(workspace=home)) as ctx:
-            copy_artifacts(ctx, source)
-            ctx.replica.set("workspace", home)
-            folder.ledger.clear()
+        if ids.folded(workspace.replica.setting("workspace")) != ids.folded(home):  # a daemon may come first
+            folder.run()
+            with workspace.record.context(workspace.caller._replace(workspace=home)) as ctx:
+                copy_artifacts(ctx, source)
+                _set_home(ctx.replica, home)
+                folder.ledger.clear()
     workspace.refresh()
     workspace.folder.run()

@@ -4,12 +4,14 @@ import contextlib
 import os
 from pathlib import Path
 
-from gears_local.verbs.projects import put_project
-from gears_local.workspace import joining, moving, roots
-from gears_local.workspace.binding_file import write_binding
+from gears_local.verbs.context import present
+from gears_local.verbs.projects import list_projects, prefix_taken, put_project
+from gears_local.workspace import credentials, joining, moving, roots
+from gears_local.workspace.binding_file import read_binding, write_binding
 from gears_local.workspace.init import init_project
-from gears_local.workspace.place import Place, find_place, project_folder
-from gears_local.workspace.workspace import Workspace, open_workspace
+from gears_local.workspace.link import server_at
+from gears_local.workspace.place import Place, committed_folder, find_place, project_folder
+from gears_local.workspace.workspace import Workspace, bound_workspace, open_workspace
 from gears_schemas import ids, names
 from gears_schemas.errors import GearsError, Json, Unreachable, near
 from gears_schemas.op import stored
@@ -17,39 +19,54 @@ from gears_schemas.op import stored
 
 def join_workspace(folder: Path, name: str, agent: str | None = None) -> Json:
     """Into its root on this machine if there is one; otherwise into the workspace as the server knows it."""
-    name, top = names.checked_label(name, "a workspace"), project_folder(folder)
-    if find_place(top) is None:
-        init_project(folder, agent=agent, local=True)
-    root = roots.find(name, top)
-    with open_workspace(top, agent=agent) as own:
-        project = own.caller.project
-        if project is None:
-            raise GearsError("project_needed", "Run this in a project. `gears init` makes this folder one.")
-        has_own_replica = own.place.root == top
+    name = names.checked_label(name, "a workspace")
+    with _as_a_project(folder, name, agent) as own:
+        project, top = own.caller.project, own.project_top
+        assert project and top
+        root, kept = roots.find(name, top), None
         if root and root != own.place.root:
-            _move_to_root(own, Place(root, top, own.place.checkout), project, agent)
-        elif has_own_replica:
+            # Under both locks, so that no write falls between the copy and the move.
+            with own.folder.lock, own.replica.db.lock:
+                _move_to_root(own, Place(root, top, own.place.checkout), project, agent)
+                own.close()
+                kept = _leave_behind(top, root)
+        elif own.place.root == top:
             _move_in_place(own, project, name)
         elif root is None:
             raise GearsError(
                 "not_found",
                 f"No root on this machine holds {name}. Make one: `gears init --workspace {name}`.",
             )
-    if root and root != own.place.root:
-        _leave_behind(top, root)
-    with open_workspace(top, agent=agent) as moved:
+    with open_workspace(folder, agent=agent) as moved:
         _place_project(moved, project, moved.caller.workspace)
-        binding = joining.binding_of(moved, project)
-        write_binding(top, binding)
-        del binding["server"]
+        write_binding(committed_folder(top, moved.place.checkout), joining.binding_of(moved, project))
         try:
-            return binding | {
-                "root": str(moved.place.root),
-                "agent": moved.caller.agent,
-                "sync": moved.sync(),
-            }
+            return joining.described(moved, project) | present(sync=moved.sync(), kept=kept)
         except Unreachable as error:
             raise Unreachable(f"The project has moved here. {error.message}", error.code) from error
+
+
+def _as_a_project(folder: Path, home: str, agent: str | None) -> Workspace:
+    """A folder that is no project yet is bound first."""
+    if around := bound_workspace(folder, agent):
+        if around.caller.project:
+            return around
+        with around:
+            if ids.folded(around.caller.workspace) == ids.folded(home):
+                _take_in(around, read_binding(project_folder(folder)).get("project", ""))
+    init_project(folder, agent=agent, local=True)
+    return open_workspace(folder, agent=agent)
+
+
+def _take_in(root: Workspace, name: str) -> None:
+    """A fresh clone under a root has no replica of its own: its record and files come from the server."""
+    with contextlib.suppress(Unreachable):
+        root.sync()
+    with root.transaction() as ctx:
+        project = ctx.projects.get(ids.named(ids.PROJECT, name))
+        if project and (source := ids.named(ids.WORKSPACE, project.workspace_name)) != ctx.workspace:
+            moving.copy_artifacts(ctx, source)
+            put_project(ctx, name, project.prefix, root.caller.workspace, project.timezone)
 
 
 def _place_project(workspace: Workspace, name: str, home: str) -> None:
@@ -60,7 +77,8 @@ def _place_project(workspace: Workspace, name: str, home: str) -> None:
 
 def _move_in_place(own: Workspace, project: str, name: str) -> None:
     with contextlib.suppress(Unreachable):
-        own.sync()
+        if server := server_at(own.replica.setting("server") or credentials.latest_url()):
+            joining.join(own, server.url)
     with own.reading() as ctx:
         known = {ids.folded(p.workspace_name): p.workspace_name for p in ctx.projects.values()}
     if ids.folded(name) not in known:
@@ -78,6 +96,7 @@ def _move_to_root(own: Workspace, place: Place, project: str, agent: str | None)
             raise GearsError(
                 "other_server", f"Both must have one server. Run `gears login` in {place.root} first."
             )
+        _check_fit(own, project, list_projects(ctx)["projects"])
         for page in own.replica.log.pages():
             ctx.replica.receive([stored(*row[1:]) for row in page])
         ctx.forget_names()
@@ -85,8 +104,18 @@ def _move_to_root(own: Workspace, place: Place, project: str, agent: str | None)
         ctx.replica.set(place.project_setting(place.start), project)
 
 
-def _leave_behind(top: Path, root: Path) -> None:
-    """The old replica and files are set aside, not removed."""
+def _check_fit(own: Workspace, name: str, residents: list[Json]) -> None:
+    prefix = joining.binding_of(own, name)["prefix"]
+    for other in residents:
+        if ids.folded(other["name"]) != ids.folded(name):
+            if other["prefix"] == prefix:
+                raise prefix_taken(prefix, other["name"])
+        elif own.replica.setting(f"guessed {name}"):
+            raise joining.WhichProject(name, residents)
+
+
+def _leave_behind(top: Path, root: Path) -> str | None:
+    """The old replica and files are set aside, not removed. Gives their folder."""
     old = Place(top, top, None)
     aside = old.gears / f"before-join-{os.urandom(3).hex()}"
     for path in (old.gearbox, old.artifacts):
@@ -98,3 +127,4 @@ def _leave_behind(top: Path, root: Path) -> None:
     nearest = find_place(top)
     if nearest is None or nearest.root != root:
         roots.point(top, root)
+    return str(aside) if aside.exists() else None

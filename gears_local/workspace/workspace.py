@@ -16,7 +16,14 @@ from gears_local.verbs.record import Line, Record
 from gears_local.verbs.writer import World
 from gears_local.workspace import credentials, identity
 from gears_local.workspace.device import LocalDevice
-from gears_local.workspace.place import BINDING_FILE, Place, find_place, project_folder
+from gears_local.workspace.place import (
+    BINDING_FILE,
+    Place,
+    committed_folder,
+    find_place,
+    project_folder,
+    standing_at,
+)
 from gears_local.workspace.wake import wake
 from gears_schemas import ids
 from gears_schemas.errors import GearsError, Json
@@ -34,17 +41,29 @@ def open_workspace(
     """The workspace that this folder belongs to. Each verb is a method: `workspace.create_card(title=...)`."""
     if not os.path.isdir(path):
         raise GearsError("no_workspace", f"{path} is not a folder.")
-    place = find_place(path)
-    if place is None and (project_folder(path) / BINDING_FILE).is_file() and credentials.from_environment():
-        from gears_local.workspace.init import init_project
+    workspace = bound_workspace(Path(path), agent, project)
+    if workspace is None and credentials.from_environment():
+        files = committed_folder(project_folder(path), standing_at(path)[1])
+        if (files / BINDING_FILE).is_file():
+            from gears_local.workspace.init import init_project
 
-        init_project(Path(path), instruct=False)
-        place = find_place(path)
-    if place is None:
+            init_project(Path(path), instruct=False)
+            workspace = bound_workspace(Path(path), agent, project)
+    if workspace is None:
         raise GearsError(
             "no_workspace", f"{os.path.abspath(path)} is in no Gears workspace. Run `gears init` there."
         )
-    return Workspace(place, agent, project)
+    return workspace
+
+
+def bound_workspace(folder: Path, agent: str | None = None, project: str | None = None) -> "Workspace | None":
+    """An `init` that was refused leaves a replica with no name, where a write would be lost to the next one."""
+    place = find_place(folder)
+    workspace = Workspace(place, agent, project) if place else None
+    if workspace and not workspace.caller.workspace:
+        workspace.close()
+        return None
+    return workspace
 
 
 class Workspace:
@@ -67,6 +86,7 @@ class Workspace:
             setting = self.replica.setting
             label, platform = identity.acting_agent(self.named_agent, setting("agent"))
             project, folder = self._bound_project()
+            self.project_top, self._rebound = folder, setting("rebound")
             self.caller = Caller(
                 label,
                 identity.session(self.place),
@@ -77,11 +97,22 @@ class Workspace:
                 "user" if ids.folded(label) == "user" else "agent",
                 self.device,
             )
-            learns_of_server = folder and self.record.is_authority() and _says_server(folder)
+            learns_of_server = (
+                folder
+                and self.record.is_authority()
+                and _says_server(committed_folder(folder, self.place.checkout))
+            )
         self.__dict__.pop("folder", None)
         if learns_of_server:  # another device joined one, and committed that
             with self.replica.write():
                 self.replica.set("has_server", 1)
+
+    def keep_up(self) -> bool:
+        """Refresh if another process has given this folder another project or workspace, and say so."""
+        is_behind = self.replica.setting("rebound") != self._rebound
+        if is_behind:
+            self.refresh()
+        return bool(is_behind)
 
     def _bound_project(self) -> tuple[str | None, Path | None]:
         start, root = self.place.start, self.place.root
@@ -128,6 +159,7 @@ class Workspace:
 
     def call(self, name: str, given: Mapping[str, Any] | None = None) -> Json:
         """Run one verb, with its input as JSON. The result is what the command prints with --json."""
+        self.keep_up()
         given = dict(given or {})
         verb = registry.verb(name)
         if self._named_project:
@@ -162,6 +194,7 @@ class Workspace:
             with self._waking():
                 return self.record.batch(self.caller, numbered, self._named_project)
 
+        self.keep_up()
         with self.as_a_job(True):
             if any(type(line) is dict and "artifact" in str(line.get("verb")) for _, line in numbered):
                 return self._with_files(None, True, run)
@@ -180,6 +213,7 @@ class Workspace:
 
     def sync(self, progress: Callable[[int, int], None] | None = None, *, patient: bool = False) -> Json:
         """One pass: scan the files, push, pull, write the files."""
+        self.keep_up()
         return self.link.sync(progress, patient)
 
     def follow_session(self, **filters: str | None) -> Iterator[Json]:
