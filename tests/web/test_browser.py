@@ -118,6 +118,18 @@ def test_dragging_moves_a_card_unless_its_shape_forbids(site, laptop, page):
     expect(refusal).to_be_visible()
 
 
+def test_a_long_list_of_labels_narrows_as_one_types(site, laptop, page):
+    laptop.card("Tagged", labels=[f"area-{number}" for number in range(20)])
+    laptop.card("Plain")
+    laptop.sync()
+    site.open(page, "board")
+    page.locator("#pick-label summary").click()
+    expect(page.get_by_label("Narrow the list")).to_be_focused()
+    page.keyboard.type("-17\n")
+    page.wait_for_url("**/board?label=area-17")
+    expect(page.locator(".tile .title")).to_have_text(["Tagged"])
+
+
 def test_a_conflict_is_resolved_on_every_device(site, laptop, page):
     desktop = site.device("desktop")
     site.conflict(laptop, desktop, PLAN, "Ship on Friday\r\n", "Ship on Monday\r\n", "Ship on Sunday\r\n")

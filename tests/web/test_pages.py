@@ -46,6 +46,7 @@ def test_every_page_has_an_empty_state_and_a_bad_link_says_why(site):
         assert words in client.page(path, status).text
     assert client.page("board?self=1&workspace=x&steps=%00")
     assert client.get("/w/web", follow_redirects=True).url.path == "/w/web/"
+    assert client.get("/w/web/board/?type=spike").headers["location"] == "/w/web/board?type=spike"
 
 
 def test_links_name_their_workspace_and_project(site):

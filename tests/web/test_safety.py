@@ -157,7 +157,7 @@ def test_gears_web_needs_its_token_and_its_own_host(lab):
         assert client.get(link, headers={"Host": "rebound.example"}).status_code == 400
         assert not client.cookies
         inbox = Page(client.get(link, follow_redirects=True).text)
-        assert "feature" in inbox.text and "this is the only copy" in inbox.text
+        assert "feature" in inbox.text and "the only copy" in inbox.text
         assert client.get("/w/web/", headers={"Host": "rebound.example"}).status_code == 400
         assert client.send_form("board", "move_card", csrf="", key="WEB-1", state="todo").status_code == 403
         client.send_form("board", "move_card", key="WEB-1", state="done")

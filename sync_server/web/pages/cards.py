@@ -10,6 +10,7 @@ from sync_server.web.pages import graph
 from sync_server.web.visit import PAGE, Visit
 
 _COLUMN = 25  # cards
+_LABELS = 1000  # in the menu; any other works in the address
 _FILTERS = ("type", "label", "assignee", "parent")
 _UNTOLD = ("card.note", "card.key", "card.grant")  # comments are shown whole, and the rest is bookkeeping
 
@@ -17,7 +18,7 @@ _UNTOLD = ("card.note", "card.key", "card.grant")  # comments are shown whole, a
 def _filtered(visit: Visit) -> tuple[Json, Json]:
     """The filters as a verb's input, and what the bar of filters shows."""
     chosen = {name: visit.query(name) for name in _FILTERS}
-    labels = visit.call("list_labels")["labels"]
+    labels = visit.call("list_labels", limit=_LABELS)["labels"]
     return chosen, {"labels": labels, "agents": visit.agent_labels(), "is_filtered": any(chosen.values())}
 
 

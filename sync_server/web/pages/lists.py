@@ -1,6 +1,9 @@
 """Agents and devices, and search."""
 
+from starlette.responses import Response
+
 from gears_schemas.errors import GearsError, Json
+from sync_server.web.html import see_other
 from sync_server.web.visit import PAGE, Visit
 
 _HITS = 20  # on a page
@@ -23,5 +26,7 @@ def search(visit: Visit) -> Json:
     return {"found": words and visit.scoped("search_record", **asked), "sections": _SECTIONS, "size": _HITS}
 
 
-def nowhere(visit: Visit, rest: str) -> Json:
+def nowhere(visit: Visit, rest: str) -> Response:
+    if rest.endswith("/"):
+        return see_other(visit.here(*rest.rstrip("/").split("/")))
     raise GearsError("not_found", f"There is no page {rest[:80]!r} in {visit.workspace}.")

@@ -37,6 +37,10 @@ let previous = "";
 document.addEventListener("keydown", (event) => {
   const { target } = event;
   const isTyping = target.matches("input, textarea, select");
+  if (target.matches(".choices input") && ["Enter", "ArrowDown"].includes(event.key)) {
+    event.preventDefault();
+    return target.parentNode.querySelector("a:not([hidden])")?.[event.key === "Enter" ? "click" : "focus"]();
+  }
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && isTyping) {
     event.preventDefault();
     return target.form.requestSubmit(target.form.querySelector("button"));
@@ -56,7 +60,7 @@ document.addEventListener("keydown", (event) => {
     named.focus();
     named.click();
   } else if (key === "j" || key === "k") {
-    step(menu ? all(".choices :is(a, button)", menu) : all("[data-row]", column ?? document), key === "j" ? 1 : -1);
+    step(menu ? all(".choices :is(a, button):not([hidden])", menu) : all("[data-row]", column ?? document), key === "j" ? 1 : -1);
   } else if (column && (key === "h" || key === "l")) cross(column, key === "l" ? 1 : -1, event.shiftKey);
   else if (key === "r") (target.closest("article")?.querySelector("textarea") ?? document.querySelector("textarea"))?.focus();
   else if (key === "/") document.getElementById("q").select();
@@ -66,6 +70,11 @@ document.addEventListener("keydown", (event) => {
 });
 
 for (const name of ["pointerdown", "focusin"]) document.addEventListener(name, ({ target }) => closeMenus(target));
+document.addEventListener("toggle", ({ target }) => target.open && target.querySelector(".choices input")?.focus(), true);
+document.addEventListener("input", ({ target }) => {
+  const typed = target.value.toLowerCase();
+  for (const option of all("a", target.closest(".choices"))) option.hidden = !option.text.toLowerCase().includes(typed);
+});
 
 let dragged = null;
 function aim(column) {

@@ -30,7 +30,7 @@ function morph(old, fresh, sent) {
     if (old.elements.csrf) old.elements.csrf.value = fresh.elements.csrf.value; // it changes with a new login
     return;
   }
-  if (old.isEqualNode(fresh)) return;
+  if (old.isEqualNode(fresh) || old.matches(".menu[open]")) return;
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   }
