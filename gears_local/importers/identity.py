@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from gears_local.importers.records import Source, Task
 from gears_local.verbs.context import Context
-from gears_schemas import ids, limits
+from gears_schemas import ids, limits, times
 from gears_schemas.merge import Entity, text
 
-_SECOND = 1_000_000
-_DAY = 86_400 * _SECOND
+_DAY = 86_400 * times.SECOND
 
 
 class Marks(NamedTuple):
@@ -134,4 +133,4 @@ def _but_for_key(marks: Marks) -> object:
 def _was_renumbered(old: Marks, new: Marks) -> bool:
     """A draft that became a task or the reverse; or a time so exact that no other task can share it."""
     is_promoted = old.key.startswith("draft-") != new.key.startswith("draft-")
-    return is_promoted or bool(new.created and new.created % _SECOND)
+    return is_promoted or bool(new.created and new.created % times.SECOND)

@@ -292,3 +292,31 @@ def test_only_an_exact_time_shows_that_an_issue_was_renamed(web, beads, second, 
 def test_one_number_under_two_prefixes_in_one_source_is_two_cards(web, beads):
     assert tally(beads(web, issue("bd-1"), issue("hq-1"))) == (2, 0, 0)
     assert tally(beads(web, issue("hq-1"))) == (0, 0, 1)
+
+
+def test_front_matter_in_mid_merge_is_listed_and_not_guessed_at(web, tmp_path):
+    torn = "---\nid: task-2\n<<<<<<< HEAD\nstatus: Done\n=======\nstatus: To Do\n>>>>>>> other\n---\n"
+    result = import_source(web, "backlog", backlog(tmp_path / "b", "Shop", task_file("task-1", "A"), torn))
+    [skipped] = result["skipped"]
+    assert (result["created"], skipped["ref"], "git merge" in skipped["reason"]) == (1, "tasks/1.md", True)
+
+
+def test_criteria_that_the_description_repeats_come_in_once(web, tmp_path):
+    task = task_file("task-1", "A").replace("Some words", "## Acceptance Criteria\n- It works\n- It is small")
+    import_source(web, "backlog", backlog(tmp_path / "b", "Shop", task))
+    found = [(each["text"], each["done"]) for each in web.read_card(key="task-1")["cardData"]["acceptance"]]
+    assert found == [("It is small", False), ("It works", True), ("It is fast", False)]
+
+
+def test_a_parent_named_in_a_field_of_its_own_is_a_link(web, beads):
+    beads(web, issue("bd-1"), issue("bd-2", parent="bd-1"))
+    assert web.read_card(key="bd-2")["parent"] == web.read_card(key="bd-1")["key"]
+
+
+def test_a_status_that_gears_cannot_place_is_named(web, beads):
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "closed")
+    result = beads(web, issue("bd-1", status=wide), issue("bd-2", status="simmering"))
+    assert [web.read_card(key=key)["state"] for key in ("bd-1", "bd-2")] == ["done", "backlog"]
+    assert [(note["ref"], "simmering" in note["note"]) for note in result["notes"]] == [
+        ("issues.jsonl:2", True)
+    ]

@@ -40,6 +40,10 @@ def read(path: Path) -> Source:
         elif (text := read_text(ref, file, source)) is not None:
             if not text.strip():
                 source.skipped.append((ref, "It is empty."))
+            elif re.search(r"(?m)^(<{7} |>{7} )", _front_matter(text)[0] or "") or text.startswith(
+                "<<<<<<< "
+            ):
+                source.skipped.append((ref, "It has an unfinished git merge. Resolve it and import again."))
             elif (
                 area
                 or re.match(_KEY, file.name)
@@ -84,6 +88,7 @@ def _task(ref: str, text: str, folders: list[str], config: Json, source: Source)
     title = fields.text("title") or re.sub(r"(?i)^task:\s*", "", title_of(body) if block is None else "")
     status, kind = text_of(fields.peek("status")), text_of(fields.peek("type"))
     state, place = _state(status, folders, config)
+    fields.note_unknown_status(status, state)
     task = Task(
         ref,
         key,

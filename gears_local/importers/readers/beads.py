@@ -46,9 +46,11 @@ def read(path: Path, now: int) -> Source:
             source.deleted.append(_tombstone(fields))
         else:
             edges[key] = fields.take("dependencies") if _are_edges(fields.peek("dependencies")) else []
+            if isinstance(parent := fields.peek("parent"), str) and parent:  # as `bd list --json` prints
+                edges[key] = [*edges[key], {"id": fields.take("parent"), "type": "parent-child"}]
             tasks[key] = _task(fields, now)
     for key, task in tasks.items():
-        task.links = [_link(edge, tasks) for edge in edges[key]]
+        task.links = list(dict.fromkeys(_link(edge, tasks) for edge in edges[key]))
         blockers = (link.target for link in task.links if link.kind == BLOCKER and link.target)
         task.ready = task.state == "todo" and all(each.state in ("done", "dropped") for each in blockers)
     source.records += tasks.values()
@@ -129,6 +131,7 @@ def _task(fields: Fields, now: int) -> Task:
     key = fields.text("id")
     status, kind = text_of(fields.peek("status")), text_of(fields.peek("issuetype", "type"))
     state = values.state_of(status or "open") or "backlog"
+    fields.note_unknown_status(status, state)
     deferred = (values.moment_of(text_of(fields.peek("deferuntil"))) or 0) > now
     if state == "todo" and (deferred or fields.peek("pinned") is True or fields.peek("istemplate") is True):
         state, status = "backlog", f"{status} (deferred, pinned or template)"

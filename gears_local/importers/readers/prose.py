@@ -117,10 +117,17 @@ def criteria_under_headings(body: str) -> tuple[list[Criterion], str]:
         items, rest = criteria_in(body[section.body_start : end])
         heading = body[section.start : section.body_start]
         rest = re.sub(r"(?m)^<!-- AC:(BEGIN|END) -->$", "", rest).strip()
-        found += items
+        found = _merged(found, items)
         left += [body[position : section.start], f"{heading}{rest}\n\n" if rest else ""]
         position = end + len(gap[0]) if (gap := _GAP.match(body, end)) else end
     return found, "".join([*left, body[position:]])
+
+
+def _merged(earlier: list[Criterion], later: list[Criterion]) -> list[Criterion]:
+    """A description often lists the criteria that the task's own section lists again, with their ticks."""
+    again, ticked = {each.text for each in later}, {each.text for each in earlier if each.done}
+    kept = [each for each in earlier if each.text not in again]
+    return kept + [Criterion(text, done or text in ticked) for text, done in later]
 
 
 def _criteria_sections(body: str) -> list[Section]:

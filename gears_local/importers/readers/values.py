@@ -1,6 +1,7 @@
 """Single values as other trackers and their users spell them: states, types, priorities, dates and lists."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime
 from typing import Any
 
@@ -36,7 +37,7 @@ _PRIORITIES = _by_word(
 
 def word(text: str) -> str:
     """`Won't Do`, `wont_do` and `WONT-DO` are one word."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def text_of(value: Any) -> str:
@@ -80,6 +81,12 @@ class Fields:
 
     def kept(self) -> Json:
         return {name: value for name, value in self.left.items() if value not in (None, "", [], {})}
+
+    def note_unknown_status(self, status: str, state: str) -> None:
+        if state == "backlog" and word(status) and state_of(status) is None:
+            self.source.notes.append(
+                (self.ref, f"Gears has no state {status[:40]!r}, so it is in the backlog.")
+            )
 
     def priority(self) -> int:
         written = text_of(self.peek("priority"))
