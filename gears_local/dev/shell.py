@@ -1,16 +1,12 @@
-"""Running outside programs, so that none can prompt, outlive its deadline or fill the memory."""
+"""The tools that the workflows run, and what to say when one is missing or fails."""
 
-import contextlib
-import os
 import shutil
-import signal
-import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from gears_local.render.text import one_line
+from gears_local.system.programs import run_program
 from gears_schemas import limits
 from gears_schemas.errors import GearsError
 
@@ -29,9 +25,10 @@ INSTALL = {
 
 @dataclass(frozen=True)
 class Finished:
-    code: int | None  # None after a timeout
+    code: int | None  # None if it was ended at a limit
     data: bytes
     err: str
+    overflowed: bool = False
 
     @property
     def ok(self) -> bool:
@@ -45,7 +42,7 @@ class Finished:
     def complaint(self) -> str:
         """Why the program failed, in a line. Tools put the cause first and Python puts it last."""
         if self.code is None:
-            return "it timed out"
+            return f"it printed over {OUTPUT_BYTES // limits.MB} MB" if self.overflowed else "it timed out"
         lines = (self.err.strip() or self.out.strip()).splitlines() or [f"exit code {self.code}"]
         errors = [line for line in lines if line.lower().startswith(("error", "fatal", " ! "))]
         return one_line(errors[0] if errors else lines[-1], 300)
@@ -66,24 +63,6 @@ def run(
 ) -> Finished:
     if args[0] in INSTALL and (advice := missing(args[0])):
         raise GearsError("missing_tool", advice)
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        process = subprocess.Popen(
-            args,
-            cwd=folder,
-            env={**os.environ, "NO_COLOR": "1", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
-            stdin=subprocess.PIPE,
-            stdout=out,
-            stderr=err,
-            start_new_session=True,
-        )
-        try:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.communicate(stdin, timeout)
-            code = process.returncode
-        finally:
-            if process.returncode is None:  # the whole group, since a runner's child does the real work
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
-        out.seek(0)
-        err.seek(0)
-        return Finished(code, out.read(OUTPUT_BYTES), err.read(OUTPUT_BYTES).decode(errors="replace"))
+    env = {"NO_COLOR": "1", **(env or {})}
+    ran = run_program(args, seconds=timeout, output_bytes=OUTPUT_BYTES, folder=folder, env=env, stdin=stdin)
+    return Finished(ran.code, ran.out, ran.err.decode(errors="replace"), ran.overflowed)

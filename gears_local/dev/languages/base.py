@@ -134,5 +134,5 @@ def unreported(result: shell.Finished) -> Outcome:
     """The outcome when the runner gave no report."""
     log = result.out + result.err
     if result.code is None:
-        return Outcome("timeout", "The test did not finish in time.", log=log)
+        return Outcome("timeout", f"The test was ended: {result.complaint}.", log=log)
     return Outcome("no_test", f"No test ran: {result.complaint}", log=log)
