@@ -117,10 +117,7 @@ class Catalog:
 
     @property
     def user_skill_folders(self) -> list[Path]:
-        listed = self.user.data.get("registry", {}).get("skills_dirs") or [
-            "skills",
-            "~/.config/agents/skills",
-        ]
+        listed = self.user.data.get("registry", {}).get("skills_dirs", ["skills", "~/.config/agents/skills"])
         folders = [GLOBAL.folder / os.path.expanduser(folder) for folder in listed]
         return list(dict.fromkeys(folders if GLOBAL.skills in folders else [GLOBAL.skills, *folders]))
 

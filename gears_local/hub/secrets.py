@@ -9,7 +9,9 @@ from gears_schemas.errors import GearsError, Json
 MASK = "***"
 _FILLED_FIELDS = ("args", "url", "env", "headers")
 _REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_SENSITIVE = re.compile("key|token|secret|password|auth|cookie", re.I)
+_SENSITIVE = re.compile(r"key|token|secret|passw|passphrase|auth|cookie|(?<![a-z])(pass|pat)\W*$|_pwd", re.I)
+# A name and value that plainly hold none, as in `--max-tokens 100` and `AUTH_ENABLED=false`.
+_SETTING = re.compile(r".* (true|false)|.*(tokens|port|timeout|ttl|limit)\W* \d{1,7}", re.I)
 _URL_PASSWORD = re.compile(r"(://[^/?#\s:]*+:)([^/?#\s]+)(?=@)")
 _URL_PARAMETER = re.compile(r"([?&;#][\w.\[\]-]++=)([^&;#\s]+)")
 _FLAG = re.compile(r"(--[\w.-]+)(?:=(.+))?", re.S)
@@ -83,6 +85,8 @@ class Literals:
 
     def _hide(self, name: str, value: str) -> str:
         if not value or not _SENSITIVE.search(name) or _REFERENCE.search(value):
+            return value
+        if _SETTING.fullmatch(f"{name[-20:]} {value}") and " " not in value:
             return value
         self.values.append(value)
         return MASK

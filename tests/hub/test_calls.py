@@ -160,7 +160,7 @@ def test_parallel_first_calls_share_one_process_and_one_backend(user, probe, tmp
 
     with user.start("call", "probe", "hang") as abandoned:
         wait_for(lambda: probe.received("tools/call")[-1]["params"]["name"] == "hang")
-        abandoned.send_signal(signal.SIGINT)
+        abandoned.terminate()  # not SIGINT, which a suite run in the background ignores
     wait_for(lambda: probe.received("notifications/cancelled"))
 
     daemon = user.json("daemon", "stop")["pid"]

@@ -280,3 +280,23 @@ def test_edits_keep_comments_and_unknown_keys_and_racing_writers_lose_nothing(us
 )
 def test_an_edit_rewrites_only_what_changed(before, after):
     assert edited(before, parse_yaml(before, "") or {}, parse_yaml(after, "")) == after
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        *((name, "x1", True) for name in ("DB_PASS", "GITHUB_PAT", "MYSQL_PWD", "PASSWD", "SSH_PASSPHRASE")),
+        ("PASSWORD", "1234", True),
+        ("PASSWORD", "too good to be true", True),
+        *((name, "x1", False) for name in ("PATH", "BYPASS", "COMPAT", "PWD")),
+        ("MAX_TOKENS", "100", False),
+        ("AUTH_ENABLED", "false", False),
+    ],
+)
+def test_a_secret_is_told_from_a_setting(name, value, is_secret):
+    for definition in (
+        {"env": {name: value}},
+        {"args": [f"--{name}", value]},
+        {"url": f"http://h?{name}={value}"},
+    ):
+        assert bool(Literals(definition).places) == is_secret

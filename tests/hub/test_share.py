@@ -82,13 +82,21 @@ def test_share_refuses_what_must_not_travel(user, probe):
     gears(user, "init", "--project", "web")
     assert "--kind" in user.refused("share", "probe", code=2)
     assert "literal secret" in user.refused("share", "probe", "--kind", "mcp")
-    for name, text, complaint in (("big", "x" * 2**20, "over the limit"), (".env", "A=1", "secrets")):
+    key = '{"private_key": "-----BEGIN PRIVATE KEY-----\\n' + "A" * 64
+    for name, text, complaint in (
+        ("big", "x" * 2**20, "over the limit"),
+        ("account.json", key, "secrets"),
+        *((name, "A=1", "secrets") for name in (".env", ".env.production", "prod.env", ".envrc")),
+    ):
         file = write(skill / name, text)
         assert complaint in user.refused("share", "probe", "--kind", "skill")
         file.unlink()
     (skill / "link").symlink_to("SKILL.md")
     assert "link" in user.refused("share", "probe", "--kind", "skill")
     assert "is shared" in user.refused("share", "probe", "--remove")
+    (skill / "link").unlink()
+    write(skill / ".env.example", "KEY=-----BEGIN PRIVATE KEY----- ...")
+    assert ".env.example" in user.out("share", "probe", "--kind", "skill")
 
 
 def test_a_bad_entry_in_the_record_harms_nothing_else(user):

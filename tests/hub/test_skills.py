@@ -146,3 +146,10 @@ def test_add_cli_describes_a_program(user, tmp_path):
     write(tmp_path / "cli-anything", f"#!/bin/sh\necho '{json.dumps(described)}'\n").chmod(0o755)
     user.run("add-cli", "sh", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert user.skills()["sh"]["description"] == "Says: hi" and "sh greet" in user.out("request-skill", "sh")
+
+
+def test_an_empty_list_of_skill_directories_leaves_only_the_hubs_own(user):
+    make_skill(user.folder / "skills" / "own")
+    make_skill(user.folder.parent / "agents" / "skills" / "other")
+    write(user.folder / "config.yaml", "registry: {skills_dirs: []}\n")
+    assert user.skills().keys() & {"own", "other"} == {"own"}

@@ -39,8 +39,6 @@ class HubCommand(Command):
     common = _HUB_OPTIONS
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if any(os.fsencode(word).decode(errors="replace") != word for word in args):
-            raise UsageError("An argument is not UTF-8 text. Check your terminal's encoding.")
         lists = {param.opts[0]: param for param in self.params if isinstance(param, Words)}
         long_options = {name for p in self.params for name in p.opts if name.startswith("--")} | {"--help"}
         spread, rest = [], args[::-1]

@@ -1,5 +1,6 @@
 """Putting a server or a skill into the record, and withdrawing it."""
 
+import re
 from base64 import b64encode
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from gears_local.hub.places import checked_name
 from gears_local.hub.servers import RECORD, Server, set_approval
 from gears_local.workspace import Workspace
 from gears_schemas.errors import GearsError, Json, UsageError
+
+_SECRETS_FILE = re.compile(
+    r"(?i)(?!.*\.(example|sample|template|dist)$)(\.env([.-].*)?|.*\.env|\.envrc|\.netrc|\.git-credentials)"
+)
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)+[A-Za-z0-9+/]{60}")
 
 
 def _only_kind(name: str, asked: str | None, present: list[str], where: str) -> str:
@@ -67,13 +73,13 @@ def _pack(bundle: Path) -> Json:
             raise GearsError(
                 "cannot_share", f"{path} is a link or has an odd name. Replace it with a plain file."
             )
-        if path.name in (".env", ".env.local"):
-            raise GearsError("literal_secret", f"{path} may hold secrets. Move it out of the skill.")
         if (room := room - path.stat().st_size) < 0:
             raise GearsError(
                 "too_large", f"{bundle} is over the limit of {limits.SHARED_BYTES:,} bytes. Trim it."
             )
         content = path.read_bytes()
+        if _SECRETS_FILE.fullmatch(path.name) or _PRIVATE_KEY.search(content):
+            raise GearsError("literal_secret", f"{path} may hold secrets. Move it out of the skill.")
         try:
             files[name] = {"text": content.decode()}  # text stays text, so that it can be found and redacted
         except UnicodeDecodeError:
