@@ -158,3 +158,21 @@ def test_a_test_that_hangs_or_is_skipped_is_dropped(project, monkeypatch):
     project.iterate({"for ever": (pytest_file("import time; time.sleep(600)"), None)})
     assert [line["reason"].partition(":")[0] for line in project.log("dropped")] == ["no_test", "timeout"]
     assert project.changes() == ""
+
+
+def test_a_failure_among_the_projects_own_tests_is_not_blamed_on_a_generated_one(project, monkeypatch):
+    own = project.root / "test_own.py"
+    project.commit({own.name: "def test_own():\n    assert False\n"})
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"-x {own}")
+    project.start("tester", "averages")
+    project.iterate({"two values": (PASSING, None)})
+    assert len(project.log("ok")) == 1
+
+
+def test_a_package_whose_tests_cannot_start_is_skipped_before_any_hypothesis_is_spent(project):
+    [root] = {unit["root"] for unit in project.dev("targets", "averages")["units"]}
+    project.commit({f"{root}/tests/conftest.py": "import not_installed\n"})
+    project.start("tester", "averages")
+    done = project.next()
+    assert done["reason"] == "all_skipped" and "averages" in done["summary"]
+    assert "not_installed" in project.log("skipped")[0]["reason"]

@@ -74,7 +74,10 @@ class Python(Documented):
         return f"pytest is not installed for {python}. Install it: uv pip install --python {python} pytest"
 
     def check(self, repo: Repo, unit: Unit, scratch: Path) -> shell.Finished:
-        command = [self.interpreter(repo, unit), "-c", f"import {unit.name}"]
+        # `--markers` loads pytest's settings and conftest.py. If they fail, every hypothesis would be spent.
+        script = f"import sys, {unit.name}, pytest; sys.exit(pytest.main(['--markers', sys.argv[1]]))"
+        tests = base.within(unit.tests, unit.root) if (repo.root / unit.tests).is_dir() else "."
+        command = [self.interpreter(repo, unit), "-c", script, tests]
         return self._run(repo, unit, command, base.TEST_SECONDS)
 
     def test_path(self, unit: Unit, digest: str) -> str:
@@ -90,7 +93,7 @@ class Python(Documented):
         report = scratch / "pytest.xml"
         report.unlink(missing_ok=True)
         command = [self.interpreter(repo, unit), *self.test_command(repo, unit, path)[1:]]
-        command += [f"--junitxml={report}", "--tb=native", "--color=no", "--capture=fd"]
+        command += [f"--junitxml={report}", "--tb=native", "--color=no", "--capture=fd", "--maxfail=0"]
         command += ["-o", "junit_logging=out-err", "-o", f"cache_dir={scratch / 'pytest'}"]
         result = self._run(repo, unit, command, base.TEST_SECONDS)
         log = _RUNNER_FRAME.sub("", result.out + result.err)
@@ -99,7 +102,9 @@ class Python(Documented):
                 frames = _FRAME.findall(result.err)[::-1]
                 return Outcome("failed", crash[0], crash[0], _ends_in_unit(repo, unit, path, frames), log)
             return base.unreported(result)
-        cases = list(ElementTree.parse(report).iter("testcase"))
+        # A project's `addopts` may name more to run, and what fails there is no verdict on this test.
+        reported, stem = ElementTree.parse(report).iter("testcase"), PurePosixPath(path).stem
+        cases = [case for case in reported if stem in f"{case.get('classname')} {case.get('name')}"]
         printed = (node.text or "" for case in cases for node in case if node.tag.startswith("system-"))
         output = _CAPTURE_HEADING.sub("", "\n".join(printed)).strip()
         for node in (node for case in cases for node in case):

@@ -129,6 +129,8 @@ class Tester(RepositoryWorkflow[TesterState]):
         done = f"{count(self.state.iterations, 'iteration')}: {schedule.tally(lines)}"
         summary = [f"The tester run {schedule.ENDINGS[reason]}. {done}.", *map(findings.headline, bugs)]
         self.warnings += self.recorder.log_done(self.repo.root, "\n".join(summary[:50]))
+        if self.state.skipped:
+            summary.append(f"  skipped (see skipped.jsonl): {', '.join(self.state.skipped)}")
         for line in lines:
             if line["log"] in ("dropped", "compile_failed"):
                 fate = "dropped" if line["log"] == "dropped" else f"quarantine/{line['hash']}.patch"
