@@ -27,7 +27,7 @@ def iso(micros: int) -> str:
 
 def parse_duration(text: str) -> int:
     """Seconds in `90s`, `15m`, `12h`, `2d`, `1w`, `1h30m`, or a bare number of seconds."""
-    compact = text.strip().lower().replace(" ", "")
+    compact = re.sub(r"(?<![0-9 ]) +| +(?![0-9 ])", "", text.strip().lower())  # `1 30m` is not `130m`
     if not re.fullmatch(r"([0-9]{1,9}[smhdw]){1,5}|[0-9]{1,9}", compact):
         raise UsageError(f"{text!r} is not a duration. Write a whole number and a unit: 90s, 15m, 12h or 2d.")
     return sum(int(count) * _UNITS[unit or "s"] for count, unit in re.findall(r"(\d+)(\w?)", compact))
