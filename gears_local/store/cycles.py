@@ -28,6 +28,10 @@ def _needs(db: Database, step: Step) -> Iterator[Step]:
 
 def through(db: Database, card: str) -> list[str]:
     """The cards of a cycle that this one is in, beginning with it; or none."""
+    sql = """SELECT 1 FROM links WHERE kind IN ('blocker', 'parent') AND target = ?1
+             UNION ALL SELECT 1 FROM cards WHERE id = ?1 AND parent IS NOT NULL LIMIT 1"""
+    if not db.value(sql, card):  # nothing waits for it, however long the chain that it waits for
+        return []
     for origin in ((card, False), (card, True)):
         came_from: dict[Step, Step] = {}
         frontier = [origin]

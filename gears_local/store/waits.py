@@ -66,13 +66,13 @@ def _standing(row: Sequence[Any] | None) -> tuple[Any, ...] | None:
 
 
 def differences(db: Database, cards: Collection[str]) -> list[tuple[int, str]]:
-    """The right value and the id of each of these cards whose stored value is wrong."""
-    known: dict[str, Sequence[Any]] = {}
-    wanted = set(cards)
-    while wanted:  # the cards, then their ancestors
-        found = db.rows(_CAUSES, each(wanted))
-        known.update((row[0], row) for row in found)
-        wanted = {row[1] for row in found if row[1] and row[1] not in known}
+    """The right value and the id of each of these cards whose stored value is wrong.
+
+    The stored value of any other card is taken as right, so the depth of a tree costs nothing.
+    """
+    known = {row[0]: row for row in db.rows(_CAUSES, each(cards))}
+    parents = {row[1] for row in known.values() if row[1] and row[1] not in known}
+    above = db.rows(_CAUSES, each(parents)) if parents else []
 
     # Spreading down from each holder, once a card, is linear and ends even if a merge made a cycle.
     children: dict[str, list[str]] = {}
@@ -80,8 +80,10 @@ def differences(db: Database, cards: Collection[str]) -> list[tuple[int, str]]:
         children.setdefault(parent, []).append(id)
     holders = [
         id
-        for id, _, state, _, causes in known.values()
-        if state == "backlog" or (causes & BLOCKER and state not in ("done", "dropped"))
+        for id, _, state, stored, causes in (*known.values(), *above)
+        if state == "backlog"
+        or (causes & BLOCKER and state not in ("done", "dropped"))
+        or (stored & ANCESTOR and id in parents)
     ]
     held = set()
     while holders:
