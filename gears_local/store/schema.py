@@ -29,7 +29,7 @@ MIGRATIONS = (
 )
 
 # Raise this with any change to a fold or to the tables below: each replica then refolds its log once.
-VIEWS_VERSION = 2
+VIEWS_VERSION = 4
 
 
 class View(NamedTuple):
@@ -57,12 +57,13 @@ VIEWS = {
     "cards": View(
         "id TEXT, project TEXT, key TEXT, type TEXT, title TEXT, state TEXT, priority INT, assignee TEXT,"
         " parent TEXT, labels TEXT, blockers TEXT, at INT, moved INT, clashes INT,"
-        " claim_agent TEXT, claim_holder TEXT, claim_until INT, claim_confirmed INT",
+        " claim_agent TEXT, claim_holder TEXT, claim_until INT, claim_confirmed INT, claim_seconds INT",
         1,
         (
             "(project, state, waits, priority, at, id, type, moved)",
             "(claim_until) WHERE claim_until IS NOT NULL",
             "(clashes) WHERE clashes > 0",
+            "(moved, project) WHERE state = 'done'",
         ),
         wide=True,
         derived="waits INT NOT NULL DEFAULT 0",

@@ -19,10 +19,13 @@ def settle(writer: Writer) -> None:
     """
     replica, db, now = writer.replica, writer.replica.db, writer.now()
     before = replica.touched_cards
-    for id, holder, until in db.rows(
-        "SELECT id, claim_holder, claim_until FROM cards WHERE claim_until >= 0"
-    ):
-        if id not in before and (until <= now or holder in writer.holders):
+    sql = "SELECT id, claim_holder, claim_until, claim_seconds, claim_confirmed FROM cards WHERE claim_until >= 0"
+    for id, holder, until, seconds, confirmed in db.rows(sql):
+        is_due = until <= now or (
+            holder in writer.holders
+            and (not confirmed or authority.claim_end(until, seconds, now, True) != until)
+        )
+        if is_due and id not in before:
             before[id] = authority.held_by(replica.entity(id))
     if not before:
         return

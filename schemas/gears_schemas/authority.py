@@ -97,7 +97,9 @@ def decide_claim(card: Entity, held: Held, now: int, writers: Collection[str]) -
         live = [claim for claim in granted if claim["until"] > now]
         winner = max(live, key=lambda claim: (claim["request"] == held.request, claim["until"]), default=None)
         if winner:
-            winner = winner | {"until": _until(winner, now, winner["holder"] in writers)}
+            winner = winner | {
+                "until": claim_end(winner["until"], winner["seconds"], now, winner["holder"] in writers)
+            }
         elif asked:
             winner = asked[0] | {"until": now + asked[0]["seconds"] * SECOND}
     if not asked and len(grants) == 1 and grants[0][2] == winner:
@@ -118,10 +120,9 @@ def decide_claim(card: Entity, held: Held, now: int, writers: Collection[str]) -
         yield lost_claim(card, claim, why)
 
 
-def _until(claim: Json, now: int, renew: bool) -> int:
+def claim_end(until: int, seconds: int, now: int, renew: bool) -> int:
     """† By this clock, never from a stamp. An inherited `until` is cut to the claim's length from now."""
-    length: int = claim["seconds"] * SECOND
-    until: int = claim["until"]
+    length = seconds * SECOND
     if renew and now + length - until >= min(RENEWAL, length // 4):
         return now + length
     return min(until, now + length)

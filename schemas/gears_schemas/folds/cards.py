@@ -156,7 +156,7 @@ def rows(card: Entity) -> list[Row]:
         moves[-1][1] if moves else moment(fields.get("movedAt"), at),
         len(card.clashes()),
         *(
-            (claim["agent"], claim["holder"], claim["until"], int(claim["confirmed"]))
+            (claim["agent"], claim["holder"], claim["until"], int(claim["confirmed"]), claim["seconds"])
             if claim
             else _UNCLAIMED
         ),
@@ -165,7 +165,7 @@ def rows(card: Entity) -> list[Row]:
     return found
 
 
-_UNCLAIMED = (None, None, None, None)
+_UNCLAIMED = (None,) * 5
 
 
 def _strings(value: Any) -> list[str]:
