@@ -16,4 +16,5 @@ def workspace() -> Workspace:
 def call(verb: str, /, **inputs: Any) -> Json:
     """Run one verb. Inputs that are None are left out."""
     with workspace() as opened:
+        opened.replica.db.cache_little()
         return opened.call(verb, {name: value for name, value in inputs.items() if value is not None})

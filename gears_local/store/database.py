@@ -48,6 +48,10 @@ class Database:
             )
         self._inode = os.stat(path).st_ino
 
+    def cache_little(self) -> None:
+        """For a process that runs one verb. Reusing a few pages is faster than touching new memory for each."""
+        self.run("PRAGMA cache_size=-600")
+
     def migrate(self, steps: Sequence[Sequence[str]]) -> None:
         """Bring the file to the last of these formats. Each is the statements that lead to it."""
         with self._explained():

@@ -21,6 +21,7 @@ _WAITS = {
     waits.CHILD: "child",
     waits.QUESTION: "question",
 }
+_MANY_LINKED = 1000
 _SHORT = (
     "id, key, type, title, state, priority, labels, project, assignee, parent, blockers, waits, clashes,"
     " at, moved, claim_agent, claim_until, claim_confirmed"
@@ -183,16 +184,21 @@ class Selection:
         kind: str | None = None,
         assignee: str | None = None,
     ) -> "Selection":
-        linked = "id IN (SELECT id FROM links WHERE kind = ? AND target = ?)"
         for label in labels or ():
-            self.where(linked, "label", ids.folded(label.strip()))
+            self._linked("label", ids.folded(label.strip()))
         if parent:
-            self.where(linked, "parent", find_card(self.ctx, parent).id)
+            self._linked("parent", find_card(self.ctx, parent).id)
         if kind:
             self.where("type = ?", choice(kind, cards.TYPES, "type"))
         if assignee:
             self.where("assignee = ?", self.ctx.find_agent(assignee))
         return self
+
+    def _linked(self, kind: str, target: str) -> None:
+        """A few cards are fetched one by one. For many, passing along the index is faster."""
+        linked = "SELECT id FROM links WHERE kind = ? AND target = ?"
+        are_many = self.ctx.replica.value(f"{linked} LIMIT 1 OFFSET {_MANY_LINKED}", kind, target)
+        self.where(f"{'+id' if are_many else 'id'} IN ({linked})", kind, target)
 
     def _stored(self, table: str = "cards") -> tuple[str, list[Any]]:
         source = f"{table} WHERE project IN {EACH} AND state IN {EACH} AND waits IN {EACH}"
@@ -232,6 +238,15 @@ class Selection:
             values = [*values, sql_limit(limit and limit + offset), *claimed_values]
         chosen = f"rowid IN (SELECT rowid FROM {source} ORDER BY {order} LIMIT ? OFFSET ?)"
         return short_cards(self.ctx, chosen, [*values, sql_limit(limit), offset], order)
+
+    def latest_done(self, limit: int) -> list[Json]:
+        order = "moved DESC, id"
+        if self._where:
+            return self.page(limit, order=order)
+        latest = (
+            f"SELECT rowid FROM cards WHERE state = 'done' AND +project IN {EACH} ORDER BY {order} LIMIT ?"
+        )
+        return short_cards(self.ctx, f"rowid IN ({latest})", [self._scope, sql_limit(limit)], order)
 
     def listing(self, limit: int, offset: int = 0) -> Json:
         page = self.page(limit, offset)
@@ -288,6 +303,6 @@ def get_board(
         else:
             stored = cards.CLAIMABLE_STATES if state == "doing" else [state]
             selection.where(f"rowid IN {EACH}", each(row for one in stored for row in rows.get(one, ())))
-        page = selection.page(limit, order="moved DESC, id") if state == "done" else selection.page(limit)
+        page = selection.latest_done(limit) if state == "done" else selection.page(limit)
         columns.append({"state": state} | listing("cards", page, selection.total()))
     return {"columns": columns}

@@ -6,7 +6,6 @@ from gears_local.store.database import EACH, each
 from gears_local.verbs.card_keys import find_card, key_of
 from gears_local.verbs.context import Context, by_id_prefix, choice, filled, listing, present
 from gears_local.verbs.notes import notes_json
-from gears_local.verbs.shapes import Shape
 from gears_schemas import ids, times
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import desk
@@ -30,6 +29,8 @@ def send_desk(
     next: str | None = None,
     card: str | None = None,
 ) -> Json:
+    from gears_local.verbs.shapes import Shape  # late, since `status` imports this module
+
     fields = present(type=choice(type, desk.TYPES, "type"), text=text, tried=tried, result=result, next=next)
     fields |= present(to=ctx.find_agent(to) if to else None, card=find_card(ctx, card).id if card else None)
     shape = Shape(ctx, f"desk-{fields['type']}")
@@ -68,7 +69,7 @@ def page_of(ctx: Context, sources: list[Source], limit: int, offset: int = 0) ->
     total = 0
     for source, values in sources:
         room = limit - len(found) if limit else -1
-        sql = f"SELECT id FROM {source} ORDER BY at DESC, id LIMIT ? OFFSET ?"
+        sql = f"SELECT id FROM {source} ORDER BY at DESC, id DESC LIMIT ? OFFSET ?"
         found += [id for (id,) in ctx.replica.rows(sql, *values, room, max(0, offset - total))]
         total += ctx.replica.value(f"SELECT count(*) FROM {source}", *values)
     return listing("items", items_json(ctx, found), total)

@@ -19,8 +19,8 @@ def read_history(
 ) -> Json:
     """Of one card, desk item or artifact, or of the workspace. Oldest first; a limit keeps the latest."""
     start = times.parse_since(since, ctx.now, ctx.zone) if since else 0
-    where = "stamp >= ?"
-    values: list[Any] = [start]
+    where = f"stamp >= {start}" if start else "1"
+    values: list[Any] = []
     if ref:
         where, values = "entity = ? AND +stamp >= ?", [_entity(ctx, ref), start]
     elif ctx.named_project or len(ctx.workspace_projects()) < len(ctx.projects):
@@ -33,9 +33,9 @@ def read_history(
               ORDER BY stamp DESC, id DESC LIMIT ? OFFSET ?"""
     ops = [stored(*row) for row in reversed(ctx.replica.rows(sql, *values, sql_limit(limit), offset))]
     count = f"SELECT count(*) FROM ops WHERE {where}"
-    total = ctx.replica.value(count, *values) - (
-        0 if ref else ctx.replica.value(f"{count} AND {chunks}", *values)
-    )
+    # With no condition at all, SQLite counts by the page and not by the row.
+    total = ctx.replica.value(count.removesuffix(" WHERE 1"), *values)
+    total -= 0 if ref else ctx.replica.value(f"{count} AND {chunks}", *values)
     ctx.replica.views.load([op.entity for op in ops])
     return listing("events", [event_json(ctx, op) for op in ops], total)
 

@@ -27,7 +27,7 @@ def search_record(
         for entity, n in search.matches(ctx.replica.db, words):
             if wanted in (None, folds.SUBJECTS[entity[-1]].name):
                 hits.setdefault(entity, n)
-    found = _in_scope(ctx, list(hits))
+    found = _in_scope(ctx, hits)
     page = found[offset : offset + limit if limit else None]
     ctx.replica.views.load(page)
     results = [_result(ctx, ctx.replica.entity(id), hits[id], words) for id in page]
@@ -39,7 +39,7 @@ def _by_key(ctx: Context, query: str) -> dict[str, int | None]:
     return dict.fromkeys((*current, *former))
 
 
-def _in_scope(ctx: Context, entities: list[str]) -> list[str]:
+def _in_scope(ctx: Context, entities: dict[str, int | None]) -> list[str]:
     """Those of this workspace, or of the named project. A comment without its card is of neither."""
     projects = {p.id for p in (ctx.scope() if ctx.named_project else ctx.workspace_projects())}
     here, values = ctx.in_workspace()
@@ -50,9 +50,10 @@ def _in_scope(ctx: Context, entities: list[str]) -> list[str]:
         ids.DESK: (f"desk WHERE ({here} OR recipient = ?)", [*values, ctx.agent]),
         ids.ARTIFACT: ("artifacts WHERE workspace = ?", [ctx.workspace]),
     }
-    kept: set[str] = set()
+    # A card that matched by its own words, which have the even numbers, is here.
+    kept = {id for id, n in entities.items() if not is_part and id[-1] == ids.CARD and n and n % 2 == 0}
     for subject, (source, given) in queries.items():
-        if some := [id for id in entities if id[-1] == subject]:
+        if some := [id for id in entities if id[-1] == subject and id not in kept]:
             kept.update(
                 id
                 for (id,) in ctx.replica.rows(f"SELECT id FROM {source} AND id IN {EACH}", *given, each(some))
