@@ -5,7 +5,7 @@ from functools import partial
 from itertools import cycle
 
 from bench.common import Figures, Plan, in_turns
-from bench.lab import FLOOR_COMMAND, Lab, Mcp, card, card_arguments
+from bench.lab import FLOOR_COMMAND, Lab, card, card_arguments
 from bench.peers import backlog, fossil
 from bench.tables import FLOOR, Comparison, over_floor, table, wall
 from bench.workload import RARE_WORD, records
@@ -46,7 +46,7 @@ def _at_size(count: int, peers: bool, backlog_runs: int) -> Figures:
             folder, commands = fossil.tracker(lab, count)
             actions |= {(FOSSIL, name): partial(lab.run, line, cwd=folder) for name, line in commands.items()}
         timings = in_turns(9, actions)
-        for door, opened in ((PYTHON, device.open()), (MCP, Mcp(device))):
+        for door, opened in ((PYTHON, device.open()), (MCP, device.start_mcp())):
             calls = {(door, name): lambda o=opened, next=work[name]: o.call(*next()[1:]) for name in work}
             timings |= in_turns(25, {key: call for key, call in calls.items() if key[1] in EVERYDAY})
             timings |= in_turns(
@@ -95,8 +95,8 @@ def section(figures: Figures) -> str:
     blocks = [
         "## Tracker commands",
         "Gears lists the first 50 open cards and the best 20 matches, with their totals, unless told otherwise. The\n"
-        "peers list every one: a tenth of the cards, and a hundredth for a search. The `all` rows ask the same of Gears.\n"
-        "The figure in brackets is the ratio to the start-up floor.",
+        "peers list every one: a tenth of the cards, and a hundredth for a search.\n"
+        "The `all` rows ask the same of Gears. The figure in brackets is the ratio to the start-up floor.",
     ]
     for size in figures["sizes"]:
         tools = size["tools"]

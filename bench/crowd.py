@@ -38,7 +38,9 @@ class StandIn:
         return int(self._cursor["seq"])
 
     def _request(self, line: str, body: bytes = b"") -> bytes:
-        headers = f"Host: 127.0.0.1:{self._port}\r\nAuthorization: Bearer {self._token}\r\nContent-Type: {wire.CONTENT_TYPE}"
+        headers = (
+            f"Host: 127.0.0.1\r\nAuthorization: Bearer {self._token}\r\nContent-Type: {wire.CONTENT_TYPE}"
+        )
         return f"{line} HTTP/1.1\r\n{headers}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
     async def listen(self) -> None:

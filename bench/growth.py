@@ -2,21 +2,30 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from bench.common import Figures, Plan
 from bench.everyday import large_record, time_commands
-from bench.lab import Lab
+from bench.lab import Device, Lab, entry, spread_over_time
 from bench.replication import push_and_clone
 from bench.tables import Comparison, amount, table, wall
+from bench.workload import records
 
-CARDS = (32_000, 320_000)
+CARDS = (10_000, 100_000)  # each with ten ops
 REBUILD = "import gears_local; gears_local.open_workspace().replica.rebuild()"
 SECRET = "not-a-real-token-3f9a"
 
 
+def _record(lab: Lab, cards: int) -> Device:
+    """The everyday record, and seven times as many log entries more."""
+    more = 7 * cards
+    fill = partial(spread_over_time, calls=map(entry, records(more, seed=3)), count=more)
+    return lab.filled(f"long-{cards}", fill, base=partial(large_record, lab, cards))
+
+
 def _at_size(cards: int) -> Figures:
     with Lab() as lab:
-        device = large_record(lab, cards)
+        device = _record(lab, cards)
         ops = device.count_ops()
         device.settle()
         commands = time_commands(device, 3)
@@ -60,6 +69,6 @@ def section(figures: Figures) -> str:
     rows.append(row("start-up floor", small["floor"], large["floor"]))
     return f"""## Growth to a million ops
 
-The record is the same mix of cards, entries, desk items and artifacts, at two sizes.
+The larger record is the everyday one with 700,000 more log entries. The smaller has a tenth of everything.
 
 {table(["", *(f"{size['ops']:,} ops" for size in sizes), "growth", "peak memory"], rows)}"""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from bench.common import Figures, Plan, cpu_seconds, peak_megabytes
-from bench.lab import Lab, Mcp, card
+from bench.lab import Lab, card
 from bench.tables import Comparison, amount, table
 from bench.workload import write_files
 
@@ -22,7 +22,10 @@ def measure(plan: Plan) -> Figures:
         b = lab.device("b").join()
         for device in (a, b):
             device.settle()
-        processes = {"`gears run --no-mcp`": a.start_daemon(), "`gears run`, serving MCP": Mcp(b).process}
+        processes = {
+            "`gears run --no-mcp`": a.start_daemon(),
+            "`gears run`, serving MCP": b.start_mcp().process,
+        }
         processes["their server"] = server
         time.sleep(3)  # the first pass
         before = {name: cpu_seconds(process) for name, process in processes.items()}

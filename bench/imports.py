@@ -1,28 +1,21 @@
-"""How long `gears import beads` takes on a file, and on ten copies of it under different ids.
+"""`gears import beads` on a made-up file of the size of Beads' own tracker, and on ten copies of it."""
 
-    .venv/bin/python bench/imports.py [FILE] [--runs 3] [--gears PATH]
-
-With no file it makes up one of the size of Beads' own tracker. Exits 1 if a target is missed.
-"""
-
-import argparse
-import gzip
 import json
-import os
 import random
-import resource
-import subprocess
-import sys
-import tempfile
-import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from statistics import median
 
-TARGET_SECONDS = 3
-TARGET_GROWTH = 12  # for ten times the input
+from bench.common import Figures, Plan, middle, timed
+from bench.lab import Lab
+from bench.tables import Comparison, table, wall
+
+LINES = 5700
+ROUNDS = 3
+STEPS = ("first import", "the same again")
 
 
-def made_up(lines: int = 5700) -> list[dict]:
+def made_up(lines: int) -> list[dict]:
     chance = random.Random(1)
     words = [f"word{n}" for n in range(5000)]
     return [
@@ -51,58 +44,29 @@ def write_copies(records: list[dict], copies: int, file: Path) -> None:
                 )
 
 
-def measure(gears: str, file: Path, scratch: Path) -> list[tuple[float, float]]:
-    """(wall, CPU) seconds of a first import, and of the same import again."""
-    folder = tempfile.mkdtemp(dir=scratch)
-    environment = {"HOME": folder, "PATH": os.environ["PATH"]}
-
-    def run(*args: str) -> tuple[float, float]:
-        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-        subprocess.run([gears, *args], cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return (
-            time.perf_counter() - start,
-            after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
-        )
-
-    run("init", "--project", "bench", "--local")
-    return [run("import", "beads", str(file), "--json") for _ in range(2)]
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("file", nargs="?", type=Path)
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--gears", default=str(Path(sys.executable).with_name("gears")))
-    args = parser.parse_args()
-    records = made_up()
-    if args.file:
-        with (gzip.open if args.file.suffix == ".gz" else open)(args.file, "rb") as lines:
-            records = [json.loads(line) for line in lines]
-
-    with tempfile.TemporaryDirectory() as scratch:
-        files = {copies: Path(scratch, f"{copies}.jsonl") for copies in (1, 10)}
-        for copies, file in files.items():
-            write_copies(records, copies, file)
-        # The sizes take turns, so a change in the machine's load meets both alike.
-        runs = [
-            {n: measure(args.gears, file, Path(scratch)) for n, file in files.items()}
-            for _ in range(args.runs)
-        ]
-
-    first = {}
-    for copies in files:
-        medians = [[median(run[copies][step][clock] for run in runs) for clock in (0, 1)] for step in (0, 1)]
-        first[copies] = medians[0]
-        said = [f"{wall:.2f} s ({cpu:.2f} s CPU)" for wall, cpu in medians]
-        print(f"{copies * len(records):>7,} lines: import {said[0]}, again {said[1]}")
-    growth = first[10][1] / first[1][1]
-    print(f"Ten times the input takes {growth:.1f} times the CPU.")
-    print(f"Targets: under {TARGET_SECONDS} s, and at most {TARGET_GROWTH} times.")
-    return int(first[1][0] >= TARGET_SECONDS or growth > TARGET_GROWTH)
+def measure(plan: Plan) -> Figures:
+    records, rounds = made_up(plan.size(LINES)), {1: [], 10: []}
+    with Lab() as lab:
+        for copies in rounds:
+            write_copies(records, copies, lab.path / f"{copies}.jsonl")
+        for round in range(ROUNDS):
+            for copies, timings in rounds.items():
+                device = lab.device(f"{copies}-{round}").join()
+                run = partial(device.run, "import", "beads", lab.path / f"{copies}.jsonl", "--json")
+                timings.append({step: timed(run) for step in STEPS})
+    sizes = [
+        {"lines": copies * len(records)} | {step: middle(one[step] for one in timings) for step in STEPS}
+        for copies, timings in rounds.items()
+    ]
+    return {"sizes": sizes}
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def comparisons(figures: Figures) -> Iterator[Comparison]:
+    (small, fast), (large, slow) = ((size["lines"], size[STEPS[0]]["wall"]) for size in figures["sizes"])
+    yield Comparison(f"import {small:,} Beads lines", fast, "budget", 3000, "ms", 1)
+    yield Comparison(f"import {large:,} Beads lines", slow, f"{small:,} lines", fast, "ms", 1 / 12)
+
+
+def section(figures: Figures) -> str:
+    rows = [[f"{size['lines']:,}", *(wall(size[step]) for step in STEPS)] for size in figures["sizes"]]
+    return f"## Importing from Beads\n\n{table(['lines of a made-up tracker', *STEPS], rows)}"

@@ -26,7 +26,8 @@ GEARS = Path(sys.executable).with_name("gears")
 FLOOR_COMMAND = [sys.executable, "-P", "-c", "import click, sqlite3, json, blake3"]
 PASSWORD = "correct horse battery"
 
-_FORMAT = blake3(repr((op.VERSION, schema.MIGRATIONS, schema.view_statements())).encode()).hexdigest(4)
+_FORMAT = blake3(repr((op.VERSION, schema.MIGRATIONS)).encode()).hexdigest(4)
+_VIEWS = repr((schema.VIEWS_VERSION, schema.view_statements()))
 _HISTORY_MICROSECONDS = 100 * 86_400 * 10**6
 
 Call = tuple[str, Json]  # a verb and its input
@@ -108,6 +109,9 @@ class Device:
         wait_for(lambda: is_daemon_running(self.path / ".gears" / ".gearbox"))
         return daemon
 
+    def start_mcp(self) -> "Mcp":
+        return Mcp(self.lab, self.command("run"))
+
     def settle(self) -> None:
         """Sync until the files are old enough for a scan to trust their times, as on any ordinary day."""
         self.run("sync")
@@ -116,10 +120,10 @@ class Device:
 
 
 class Mcp:
-    """A client of `gears run` on stdio, with nothing between it and the pipes."""
+    """A client of an MCP server on stdio, too thin to hide the server's cost."""
 
-    def __init__(self, device: Device) -> None:
-        self.process = device.lab.start(device.command("run"), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, lab: Scratch, command: Command, **options: object) -> None:
+        self.process = lab.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
         self._ids = count(1)
         client = {"name": "bench", "version": "1"}
         self.ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
@@ -130,8 +134,8 @@ class Mcp:
         self.process.stdin.flush()
 
     def ask(self, method: str, **params: object) -> Json:
-        self._send(id=next(self._ids), method=method, params=params)
-        reply = orjson.loads(self.process.stdout.readline())
+        self._send(id=(sent := next(self._ids)), method=method, params=params)
+        reply = next(reply for reply in map(orjson.loads, self.process.stdout) if reply.get("id") == sent)
         assert "result" in reply and not reply["result"].get("isError"), reply
         return dict(reply["result"])
 
@@ -164,19 +168,35 @@ class Lab(Scratch):
     def device(self, name: str) -> Device:
         return self.repository(self.path / name)
 
-    def filled(self, name: str, fill: Callable[[Workspace], object]) -> Device:
+    def filled(
+        self, name: str, fill: Callable[[Workspace], object], base: Callable[[], Device] | None = None
+    ) -> Device:
         """A device with no server yet. It is kept between runs, for as long as the format stays the same."""
 
         def build(folder: Path) -> None:
             for outdated in FIXTURES.glob(f"gears-{name}-format-*"):
                 shutil.rmtree(outdated)
-            self.run([*self.repository(folder).joining(), "--local"])
+            if base:
+                shutil.copytree(base().path, folder, dirs_exist_ok=True)
+            else:
+                self.run([*self.repository(folder).joining(), "--local"])
             with open_workspace(folder) as workspace:
                 fill(workspace)
                 workspace.sync()
-                workspace.replica.index()
+                index(workspace)
 
-        return Device(self, self.copy_of(f"gears-{name}-format-{_FORMAT}", build, name))
+        def index(workspace: Workspace) -> None:
+            with workspace.replica.write():
+                workspace.replica.set("benchmark's views", _VIEWS)
+            workspace.replica.index()
+
+        kept = FIXTURES / f"gears-{name}-format-{_FORMAT}"
+        if kept.exists():
+            with open_workspace(kept) as workspace:
+                if workspace.replica.setting("benchmark's views") != _VIEWS:
+                    workspace.replica.rebuild()
+                    index(workspace)
+        return Device(self, self.copy_of(kept.name, build, name))
 
     def holding(self, count: int, as_call: Callable[[Record], Call]) -> Device:
         """A device with this many cards or entries."""

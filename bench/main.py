@@ -19,7 +19,14 @@ from bench.common import ROOT, TOOLS, Figures, Plan, say, write
 
 HEAD_TO_HEAD = ("commands", "replication", "latency", "files", "writers")
 ALONE = ("everyday", "histories", "growth", "crowd", "idle")
-GROUPS = {"all": (*HEAD_TO_HEAD, *ALONE), "peers": HEAD_TO_HEAD, "alone": ALONE, "page": ()}
+FEATURES = ("mcp_calls", "hub", "web", "imports")
+GROUPS = {
+    "all": (*HEAD_TO_HEAD, *ALONE, *FEATURES),
+    "peers": HEAD_TO_HEAD,
+    "alone": ALONE,
+    "features": FEATURES,
+    "page": (),
+}
 
 
 def hardware() -> str:

@@ -9,7 +9,7 @@ from types import ModuleType
 from bench.common import Figures, write
 from bench.tables import Comparison, amount, number, table
 
-PEERS = ("Backlog.md", "Fossil", "git", "PouchDB", "Syncthing", "Unison")
+PEERS = ("Backlog.md", "Fossil", "git", "PouchDB", "Syncthing", "Unison", "GearCore", "mcporter")
 
 METHOD = """\
 ## Method
@@ -86,7 +86,8 @@ def _chart(comparisons: list[Comparison]) -> str:
         ]
         if one.target:
             shapes.append(f'<path d="M{x(one.target)} {y - 1}v16" stroke="#000" stroke-width="2"/>')
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">'
+    frame = f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>'
     return "\n".join((opening, *shapes, "</svg>\n"))
 
 
@@ -110,9 +111,10 @@ def write_page(results: Figures, folder: Path) -> None:
         ]
         for name, run in results.items()
     ]
+    machines = "; ".join(sorted({run["hardware"] for run in results.values()}))
     blocks = [
         "<!-- Written by scripts/bench from bench/results.json. -->\n# Performance",
-        f"Gears and its peers, timed side by side on {'; '.join(sorted({run['hardware'] for run in results.values()}))}.\n"
+        f"Gears and its peers, timed side by side on {machines}.\n"
         f"{sum(one.is_met for one in targets)} of {len(targets)} targets are met.",
         "![How many times better or worse Gears is than each peer](performance.svg)",
         _summary(comparisons),
