@@ -212,7 +212,9 @@ class Selection:
 
     def rows_by_state(self) -> dict[str, list[int]]:
         """The cards that the narrowing alone keeps, by their stored state."""
-        sql = f"SELECT state, json_group_array(rowid) FROM cards WHERE 1{self._where} GROUP BY +state"
+        # All of them are wanted, so a pass along the index could not stop early.
+        where = self._where.replace("+id IN", "id IN")
+        sql = f"SELECT state, json_group_array(rowid) FROM cards WHERE 1{where} GROUP BY +state"
         return {state: orjson.loads(rows) for state, rows in self.ctx.replica.rows(sql, *self._values)}
 
     def total(self) -> int:
