@@ -12,6 +12,7 @@ class Bug(NamedTuple):
     module: str
     right: str
     wrong: str
+    needs: tuple = ()  # to save time, only histories with these features are played
 
 
 _LOG, _EXCHANGE = "gears_local.store.log", "gears_local.sync.exchange"
@@ -19,14 +20,27 @@ _AUTHORITY, _RECONCILE = "gears_schemas.authority", "gears_schemas.reconcile"
 
 BUGS = {
     # † Decisions are offered before all other ops.
-    "decisions-in-turn": Bug(_LOG, "(*DECISIONS, REDACT), DECISION_TIER", "(REDACT,), DECISION_TIER"),
+    "decisions-in-turn": Bug(
+        _LOG,
+        "(*DECISIONS, REDACT), DECISION_TIER",
+        "(REDACT,), DECISION_TIER",
+        ("cards", "small pages", "standalone joins"),
+    ),
     # † A key op reserves its number even before its card arrives.
     "key-reserves-nothing": Bug(
-        "gears_schemas.folds.cards", 'if "keys" in card.extra:', 'if "keys" in card.extra and card.created:'
+        "gears_schemas.folds.cards",
+        'if "keys" in card.extra:',
+        'if "keys" in card.extra and card.created:',
+        ("cards", "small pages", "standalone joins"),
     ),
     # † The card that held a key on the server keeps it.
     "key-goes-to-the-newcomer": Bug(_AUTHORITY, "all(holder in in_page for holder in holders(key))", "True"),
-    "key-is-not-kept": Bug(_AUTHORITY, "if held.key and held.key in cards.keys(card)}", "if False}"),
+    "key-is-not-kept": Bug(
+        _AUTHORITY,
+        "if held.key and held.key in cards.keys(card)}",
+        "if False}",
+        ("cards", "standalone joins"),
+    ),
     # † A claim writes no state.
     "claim-writes-state": Bug(
         "gears_local.verbs.claims",
@@ -37,14 +51,22 @@ BUGS = {
     "until-from-the-stamp": Bug(
         _AUTHORITY, 'asked[0] | {"until": now + asked[0]["seconds"] * SECOND}', "asked[0]"
     ),
-    "inherited-until-is-not-cut": Bug(_AUTHORITY, "return min(until, now + length)", "return until"),
+    "inherited-until-is-not-cut": Bug(
+        _AUTHORITY,
+        "return min(until, now + length)",
+        "return until",
+        ("claims", "wrong clocks", "standalone joins"),
+    ),
     # † Of two grants, the live claim that the server had stands.
     "later-grant-wins": Bug(
-        _AUTHORITY, '(claim["request"] == held.request, claim["until"])', 'claim["until"]'
+        _AUTHORITY,
+        '(claim["request"] == held.request, claim["until"])',
+        'claim["until"]',
+        ("claims", "restores"),
     ),
     # † A holder includes something of the machine.
     "holder-without-machine": Bug(
-        "gears_local.workspace.identity", "{_machine()} {line_of_work}", "{line_of_work}"
+        "gears_local.workspace.identity", "{_machine()} {line_of_work}", "{line_of_work}", ("claims",)
     ),
     # † An op stays pending until the cursor has passed it.
     "acknowledgement-is-enough": Bug(
@@ -65,7 +87,7 @@ BUGS = {
     ),
     # † A new revision names each head whose bytes equal a parent's.
     "equal-head-is-not-replaced": Bug(
-        "gears_schemas.folds.artifacts", ' or head["hash"] in replaced.values()', ""
+        "gears_schemas.folds.artifacts", ' or head["hash"] in replaced.values()', "", ("saves",)
     ),
     # † An edited `.conflict` file is saved.
     "conflict-file-is-not-read": Bug(
@@ -77,27 +99,43 @@ BUGS = {
     ),
     # † A scan adopts the bytes that were announced.
     "announcement-is-ignored": Bug(
-        _RECONCILE, "if file.announced and file.hash == file.announced.hash:", "if False:"
+        _RECONCILE, "if file.announced and file.hash == file.announced.hash:", "if False:", ("saves", "crash")
     ),
     # † The displaced file is checked afterwards.
     "displaced-is-not-checked": Bug(
-        "gears_local.folder.output", "if ids.content_hash(content) not in (old_hash, new_hash):", "if False:"
+        "gears_local.folder.output",
+        "if ids.content_hash(content) not in (old_hash, new_hash):",
+        "if False:",
+        ("hand edits", "editor's save meanwhile"),
     ),
     "fresh-file-is-trusted": Bug(
         "gears_local.folder.intake",
         "None if entry.name in self.too_fresh else signature(info)",
         "signature(info)",
+        ("hand edits",),
     ),
     "last-writer-wins": Bug("gears_schemas.merge", "if write[0] not in replaced)", "if False)"),
-    "stamp-ignores-the-entity": Bug("gears_schemas.stamp", ", entity_newest + 1)", ")"),
+    "stamp-ignores-the-entity": Bug(
+        "gears_schemas.stamp", ", entity_newest + 1)", ")", ("cards", "wrong clocks")
+    ),
     "late-op-is-not-refolded": Bug("gears_schemas.folds", "return in_order and ", "return "),
     "retry-doubles": Bug("sync_server.admit", "if op.id not in held}", "}"),
     "refusal-takes-nothing-along": Bug("gears_schemas.parking", "needs = (op.transaction, ", "needs = ("),
     "drop-leaves-dependants": Bug(
-        "gears_local.sync.parking", "chosen |= _unsent_dependants(ctx, list(chosen.values()))", "pass"
+        "gears_local.sync.parking",
+        "chosen |= _unsent_dependants(ctx, list(chosen.values()))",
+        "pass",
+        ("refusals",),
     ),
-    "reused-chunk-is-lost": Bug("sync_server.admit", "follow_redactions(ctx, admitted)", "pass"),
-    "in-sync-while-behind": Bug(_EXCHANGE, 'int(end.seq < reply.envelope["head"])', "0"),
+    "reused-chunk-is-lost": Bug(
+        "sync_server.admit",
+        "follow_redactions(ctx, admitted)",
+        "pass",
+        ("saves", "redactions", "small chunks"),
+    ),
+    "in-sync-while-behind": Bug(
+        _EXCHANGE, 'int(end.seq < reply.envelope["head"])', "0", ("light pages", "crash")
+    ),
     "redacted-body-is-kept": Bug("gears_local.store.views", "self._log.drop_redacted_bodies(ops)", "False"),
 }
 

@@ -136,7 +136,7 @@ def edit_by_hand(turn, is_race=False):
     files = device.files()
     file = dice.choice([*(file for file in files if own_name(file) in NAMES), *NAMES[-2 + bool(files) :]])
     is_refused = file.startswith("idea") and dice.random() < 0.25
-    content = b" " * (1 + turn.number) if is_refused else _content(turn)
+    content = b" " * (1 + turn.word_number) if is_refused else _content(turn)
     if content in files.values():
         return
     turn.say("types", {"file": file, "bytes": content})
@@ -156,6 +156,14 @@ def edit_by_hand(turn, is_race=False):
     device.disk.date(target)
     os.replace(target, path)
     turn.cluster.counts["hand edits"] += 1
+
+
+def edit_twice(turn):
+    """With a pass in between, and all within one tick of the clock that dates files."""
+    edit_by_hand(turn)
+    turn.node.workspace.folder.run()
+    turn.next_word()
+    edit_by_hand(turn)
 
 
 def _cover(turn, file, content):

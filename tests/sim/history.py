@@ -51,7 +51,8 @@ WORK = {
         files.rename: 1,
     },
     "hand edits": {
-        files.edit_by_hand: 8,
+        files.edit_by_hand: 7,
+        files.edit_twice: 1,
         files.save: 2,
         files.remove_by_hand: 1,
         files.scan: 1,
@@ -93,7 +94,12 @@ _ON_THE_SERVER = {
     record.handle_desk,
     record.redact,
 }
-_NO_VERB = {*(action for action in vars(world).values() if callable(action)), files.scan, files.edit_by_hand}
+_NO_VERB = {
+    *(action for action in vars(world).values() if callable(action)),
+    files.scan,
+    files.edit_by_hand,
+    files.edit_twice,
+}
 _NEVER_EXPECTED = (
     "damaged",
     "version",
@@ -141,11 +147,11 @@ def draw(seed):
         is_remote = REMOTE in others and action in _ON_THE_SERVER and dice.random() < 0.3
         node = -1 if is_remote else dice.choice((0, 1, dice.randrange(60)))
         trouble = dice.choice(troubles) if troubles and may_be_troubled and dice.random() < 0.45 else None
-        meanwhile = step(number + 1, False) if trouble == "another step meanwhile" else None
+        meanwhile = step(number + 3, False) if trouble == "another step meanwhile" else None
         return Step(number, action, node, dice.getrandbits(48), trouble, meanwhile)
 
     count, alone = dice.choice((3, 3, 3, 3, 4, 5)), dice.choice((1, 2)) * ("standalone joins" in events)
-    steps = [step(2 * index) for index in range(dice.choice((8, 12, 16, 20, 28, 48)))]
+    steps = [step(10 * index) for index in range(dice.choice((8, 12, 16, 20, 28, 48)))]
     joined, standalone = DEVICES[1 : count - alone + 1], DEVICES[0] + DEVICES[count - 1] * (alone - 1)
     features = (*work, *events, *troubles, *others)
     return History(seed, features, *((joined, standalone) if alone else (DEVICES[:count], "")), steps)
@@ -156,12 +162,20 @@ class Turn:
 
     def __init__(self, cluster, step, history, story):
         self.cluster, self.step, self.history, self.story = cluster, step, history, story
-        self.number, self.word, self.dice = step.number, f"w{step.number:03}w", random.Random(step.seed)
+        self.word_number, self.dice = step.number, random.Random(step.seed)
         self.node = cluster.server if step.node < 0 else cluster.devices[step.node % len(cluster.devices)]
         self.write = None  # that this step began
         self.in_sight, self.raced = set(), False
         points_before = random.Random(-step.seed - 2).expovariate(1)
         self._points_left = int(points_before * (5 if "disk" in TROUBLES.get(step.trouble, ()) else 0.8))
+
+    @property
+    def word(self):
+        return f"w{self.word_number:03}w"
+
+    def next_word(self):
+        """A step has three to itself."""
+        self.word_number += 1
 
     def text(self, mark=""):
         """Like no other. Where a proxy may cap requests, now and then too long for one."""
@@ -170,7 +184,7 @@ class Turn:
         return (
             self.word
             + mark
-            + f" secret{self.number:03}x" * is_secret
+            + f" secret{self.word_number:03}x" * is_secret
             + (" " + self.dice.randbytes(500).hex() if is_long else "")
         )
 
@@ -243,8 +257,8 @@ class Turn:
         elif kind == "garbled reply":
             node.wire.substitute = b"<html>Log in to use this network</html>"
         elif kind == "editor's save meanwhile":
-            self.raced, self.word = True, f"w{self.number + 1:03}w"
-            self.number += 1
+            self.raced = True
+            self.next_word()
             files.edit_by_hand(self, is_race=True)
         else:
             acting = cluster.witness.acting

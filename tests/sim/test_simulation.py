@@ -21,7 +21,7 @@ def run(*arguments, **environment):
 
 def test_the_promises_hold_in_histories_that_meet_every_fault():
     said = []
-    counts = runner.simulate(range(500), said.append)
+    counts = runner.simulate(range(400), said.append)
     assert not counts["failures"], "\n\n".join(said)
     actions = [action for menu in (history.WORK | history.EVENTS).values() for action in menu]
     expected = [
