@@ -190,6 +190,16 @@ def test_claimed_cards_are_counted_and_paged_as_doing(solo):
     assert [column["total"] for column in solo.get_board(label="x")["columns"]] == [0, 0, 1, 0, 0]
 
 
+@pytest.mark.parametrize("many", [0, 1000])
+def test_a_label_finds_the_same_cards_whether_few_or_many_have_it(solo, monkeypatch, many):
+    monkeypatch.setattr("gears_local.verbs.card_reading._MANY_LINKED", many)
+    for labels, state in ((["x"], "todo"), ([], "todo"), (["x"], "done"), (["x", "y"], "todo")):
+        solo.create_card(title="t", labels=labels, state=state, type="chore", story="Why", accept=["Done"])
+    found = solo.list_cards(label="x", limit=1)
+    assert (keys(found), found["total"]) == (["WEB-1"], 2)
+    assert [column["total"] for column in solo.get_board(label="x")["columns"]] == [0, 2, 0, 0, 1]
+
+
 def test_lists_filter_and_say_how_many_they_left_out(gears):
     gears.card("a", "--label", "x", "--type", "chore")
     gears.card("b", "--label", "x", "--label", "y")
