@@ -7,8 +7,20 @@ from bench.lab import Lab, entry
 from bench.peers import pouchdb, syncthing
 from bench.tables import Comparison, amount, table
 from bench.workload import records
+from gears_local import Workspace
 
 PACES = {0.05: 100, 0.4: 50}  # seconds from one arrival to the next write, and how many writes
+
+
+def delays_between(here: Workspace, there: Workspace, writes: int, pause: float) -> list[float]:
+    calls = list(map(entry, records(writes + 1)))
+
+    def write(number: int) -> Callable[[], object]:
+        id = here.call(*calls[number])["id"]
+        held = "SELECT 1 FROM ops WHERE entity = ?"  # cheap, so that polling leaves the cores to the daemons
+        return lambda: there.replica.db.value(held, id) and there.read_entry(id=id)
+
+    return live_delays(write, writes, pause)
 
 
 def _gears(writes: int, pause: float) -> list[float]:
@@ -18,16 +30,7 @@ def _gears(writes: int, pause: float) -> list[float]:
         a, b = (lab.device(name).join() for name in "ab")
         for device in (a, b):
             device.start_daemon()
-        here, there, calls = a.open(), b.open(), list(map(entry, records(writes + 1)))
-
-        def write(number: int) -> Callable[[], object]:
-            id = here.call(*calls[number])["id"]
-            held = (
-                "SELECT 1 FROM ops WHERE entity = ?"  # cheap, so that polling leaves the cores to the daemons
-            )
-            return lambda: there.replica.db.value(held, id) and there.read_entry(id=id)
-
-        return live_delays(write, writes, pause)
+        return delays_between(a.open(), b.open(), writes, pause)
 
 
 def measure(plan: Plan) -> Figures:

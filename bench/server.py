@@ -18,8 +18,9 @@ from contextlib import closing, contextmanager, suppress
 from itertools import cycle
 from pathlib import Path
 
-from bench.common import Figures, Plan, free_port, live_delays, percentiles, say
+from bench.common import Figures, Plan, free_port, percentiles, say
 from bench.lab import GEARS, PASSWORD, Lab, entry, run_all
+from bench.latency import delays_between
 from bench.main import hardware
 from bench.peers import pouchdb
 from bench.tables import number, table
@@ -162,16 +163,10 @@ def latency(postgres: Postgres | None, tenants: int, writes: int, lines: list[by
             device.run("login", f"http://127.0.0.1:{port}", "--password-stdin", input=PASSWORD)
             device.start_daemon()
             workspaces.append(device.open())
-        (here, there), calls = workspaces, list(map(entry, records(writes + 1)))
         for token in site.tokens[1:]:
             site.stream(ports[-1], token)
-
-        def write(place: int) -> Callable[[], object]:
-            id, held = here.call(*calls[place])["id"], "SELECT 1 FROM ops WHERE entity = ?"
-            return lambda: there.replica.db.value(held, id) and there.read_entry(id=id)
-
         with writing_slowly(site.clients(ports[0], site.tokens[1:]), lines):
-            return live_delays(write, writes, PAUSE)
+            return delays_between(*workspaces, writes, PAUSE)
 
 
 def upkeep(postgres: Postgres, streams: int, lines: list[bytes]) -> list[list[str]]:
