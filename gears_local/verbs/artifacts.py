@@ -119,7 +119,7 @@ def _shown(ctx: Context, id: str) -> dict[int, tuple[str, str]]:
     if shown and id not in ctx.memo.get("revised", ()):
         # The caller has also seen what it last saved or fetched, even if a crash kept that from the file.
         live = {version["revision"]: version["hash"] for version in live_versions(ctx, id)}
-        read = ctx.mark(id)
+        read = ctx.mark(id) or ""
         if (
             read in live
             and shown.get(0, ("",))[0] not in live

@@ -26,13 +26,14 @@ def target_of(op: Op) -> str | None:
 
 def with_stand_ins(ops: list[Op]) -> list[Op]:
     """One entity's sorted ops, each redacted one carrying its latest stand-in in place of its own data."""
-    stand_ins: dict[str, Json | None] = {}
-    for op in ops:
-        if target := target_of(op):
-            stand_in = op.data.get("body") if op.data else None
-            stand_ins[target] = stand_in if type(stand_in) is dict else stand_ins.get(target)
-    if not stand_ins:
+    redactions = [(op, target) for op in ops if (target := target_of(op))]
+    if not redactions:
         return ops
+    stand_ins: dict[str, Json | None] = {target: None for _, target in redactions}
+    for op, target in redactions:
+        # A redact op that is redacted in turn gives nothing, whether or not its body is dropped yet.
+        if op.data and op.id not in stand_ins and type(op.data.get("body")) is dict:
+            stand_ins[target] = op.data["body"]
     return [op._replace(data=stand_ins[op.id]) if op.id in stand_ins else op for op in ops]
 
 

@@ -218,3 +218,11 @@ def test_any_search_words_are_safe(cloud):
         device.search_record(query=query)["total"] == 1
         for query in ("foo-bar", "isn't", "NEAR", "fo*", "京都")
     )
+
+
+def test_a_redacted_stand_in_counts_for_nothing_before_its_body_is_dropped():
+    head = {"v": 1, "kind": "redact", "entity": "1c"}
+    card = seal(head | {"kind": "card.create", "stamp": 1}, {"title": "both secrets"})
+    first = seal(head | {"stamp": 2, "target": card.id}, {"body": {"title": "one secret"}})
+    second = seal(head | {"stamp": 3, "target": first.id}, {})
+    assert folds.fold("1c", [card, first, second]).get("title") is None
