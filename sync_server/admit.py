@@ -21,7 +21,7 @@ _MOST_AHEAD = 100
 
 
 def exchange(tenant: Tenant, page: bytes) -> bytes:
-    envelope, lines = wire.unpack(page)
+    envelope, lines = wire.unpack(page, "the server", "this device")
     cursor = Cursor.from_json(envelope.get("cursor"))
     ops, refusals = _parse(lines)
     with tenant.turn:
@@ -60,7 +60,8 @@ def _check_cursor(tenant: Tenant, cursor: Cursor, marks: Any) -> Json | None:
     if cursor.log not in ("", tenant.replica.setting("log")):
         raise GearsError(
             "other_log",
-            "This workspace synced with another server or account. To carry it over: `gears login URL --move`.",
+            "This workspace synced with another server or account. Log in to that one again, or carry the "
+            "workspace over to this one: `gears login URL --move`.",
         )
     if marks is None:
         return None if log.digest_at(cursor.seq) == cursor.digest else {"diverged": True}

@@ -193,6 +193,15 @@ class Tenants:
     def _open(self, account: str) -> Tenant:
         return Tenant(self.path_of(account), self._world, lambda length: self._announce(account, length))
 
+    def _open_for_devices(self, account: str) -> Tenant:
+        try:
+            return self._open(account)
+        except GearsError as error:
+            if error.code != "version":
+                raise
+            advice = "A newer Gears wrote this account's record. Upgrade Gears on the server."
+            raise GearsError("version", advice) from error
+
     @contextmanager
     def use(self, account: str) -> Iterator[Tenant]:
         """The tenant stays open for the block, and must not be used after it."""
@@ -202,7 +211,7 @@ class Tenants:
         try:
             with slot.opening:  # a slow opening holds up no other tenant
                 if slot.tenant is None:
-                    slot.tenant = self._open(account)
+                    slot.tenant = self._open_for_devices(account)
                     with self._guard:
                         self._counts["tenants_opened"] += 1
             yield slot.tenant

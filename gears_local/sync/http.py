@@ -57,11 +57,19 @@ class Server:
                 "request_too_large", f"{self.url}, or a proxy before it, refuses a request this large."
             )
         error = refusal.get("error") if isinstance(refusal, dict) else None
-        if isinstance(error, dict) and "code" in error and response.status < 500:
-            raise GearsError(str(error["code"]), str(error.get("message")))
+        error = error if isinstance(error, dict) and "code" in error else None
         if response.status >= 500:
+            why = f" It says: {error.get('message')}" if error else ""
             raise Unreachable(
-                f"{self.url} answered {response.status} {response.reason}. {SAFE} Try again later."
+                f"{self.url} answered {response.status} {response.reason}.{why} {SAFE} Try again later."
+            )
+        if error:
+            raise GearsError(str(error["code"]), str(error.get("message")))
+        if response.status in (404, 405) and kind == "text/plain":  # as Gears answers a route that it lacks
+            raise Unreachable(
+                f"{self.url} does not know {path}. Check the address; if it is right, upgrade Gears on the "
+                f"server. {SAFE}",
+                "not_gears",
             )
         what = "a web page" if kind == "text/html" else kind or "nothing"
         moved = f", pointing to {place}" if (place := response.getheader("Location")) else ""
@@ -104,9 +112,14 @@ class Server:
         return content
 
     def _unreachable(self, error: Exception) -> Unreachable:
+        if fault := getattr(error, "verify_message", None):
+            return Unreachable(
+                f"The certificate of {self.url} is not trusted ({fault}), so nothing was sent. If it comes from "
+                f"your own authority, set SSL_CERT_FILE to that one's certificate. {SAFE}"
+            )
         cause = "the reply was cut off" if isinstance(error, http.client.IncompleteRead) else error
         cause = getattr(error, "strerror", None) or cause
-        return Unreachable(f"Cannot reach {self.url}: {cause}. {SAFE} Sync again when it is back.")
+        return Unreachable(f"Cannot reach {self.url}: {cause}. {SAFE} Try again when it is back.")
 
 
 def _parsed(content: bytes) -> Any:
@@ -130,7 +143,12 @@ def _connect(url: str, timeout: float) -> http.client.HTTPConnection:
 
     tls = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if extra := os.environ.get("SSL_CERT_FILE"):
-        tls.load_verify_locations(extra)
+        try:
+            tls.load_verify_locations(extra)
+        except OSError as error:
+            raise GearsError(
+                "io", f"SSL_CERT_FILE names {extra}, which is no file of certificates."
+            ) from error
     named = None if is_loopback(host) or proxy_bypass(host) else getproxies().get("https")
     if not named:
         return http.client.HTTPSConnection(host, address.port or 443, timeout=timeout, context=tls)
@@ -159,10 +177,15 @@ def checked_url(url: str, insecure: bool = False) -> str:
     typed = url.strip()
     try:
         address = urlsplit(typed if "://" in typed else f"//{typed}")
-        host, _ = address.hostname or "", address.port
+        host, _ = (address.hostname or "").encode("idna").decode(), address.port
     except ValueError:
         host = ""
-    if not host or address.scheme not in ("", "http", "https") or address.username or not _is_plain(typed):
+    if (
+        not host
+        or address.scheme not in ("", "http", "https")
+        or "@" in address.netloc
+        or not _is_plain(typed)
+    ):
         raise GearsError(
             "bad_url", "That is not a server's address. Write it as https://HOST or http://127.0.0.1:PORT."
         )

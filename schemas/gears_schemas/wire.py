@@ -80,7 +80,7 @@ def pack(
         count = max(1, min(count - 1, count * limit * 19 // (len(page) * 20)))
 
 
-def unpack(page: bytes) -> tuple[Json, list[bytes]]:
+def unpack(page: bytes, reader: str = "this device", writer: str = "the server") -> tuple[Json, list[bytes]]:
     import zstandard
 
     try:
@@ -93,12 +93,13 @@ def unpack(page: bytes) -> tuple[Json, list[bytes]]:
         first, *lines = plain.split(b"\n", limits.PAGE_OPS + 1)
         envelope = orjson.loads(first)
         version = envelope["v"]
+        behind = reader if version > VERSION else writer
     except (zstandard.ZstdError, ValueError, KeyError, TypeError) as error:
         raise GearsError("malformed_page", "The body is not a Gears page.") from error
     if version != VERSION:
         raise GearsError(
             "version",
-            f"One side speaks protocol {version!r:.20} and the other {VERSION}. Upgrade Gears on the lower one.",
+            f"The protocol's version is {version} on {writer} and {VERSION} on {reader}. Upgrade Gears on {behind}.",
         )
     if len(lines) > limits.PAGE_OPS:
         raise GearsError("too_large", f"A page holds at most {limits.PAGE_OPS:,} ops.")
