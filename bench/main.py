@@ -8,6 +8,8 @@ import importlib
 import json
 import os
 import platform
+import resource
+import signal
 import sqlite3
 import subprocess
 import time
@@ -63,6 +65,9 @@ def main() -> None:
     if unknown := set(given.parts) - set(names):
         parser.error(f"There is no part {min(unknown)}. There are: {', '.join(names)}.")
     parts = [part for name in given.parts or ["all"] for part in GROUPS.get(name, [name])]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     plan = Plan(given.scale, not given.no_peers)
     if plan.peers and set(parts) & set(HEAD_TO_HEAD):
         subprocess.run([ROOT / "bench" / "peers" / "install"], check=True)
