@@ -75,16 +75,18 @@ class Follower(Tenant):
             here = replica.cursor()
         while here != head:
             with replica.write():
-                # Both are read under the file's lock, since another process may be filling the same file.
-                here, head = replica.cursor(), self._shared.head()
-                if here != head and not self._take_page(here, head):
-                    if has_restarted:
-                        raise self._broken(here.seq)
-                    has_restarted = True
-                    self._start_over(head.log)
+                here = replica.cursor()  # another process may be filling the same file
+                has_grown = here != head and self._take_page(here, head)
+                if here != head and not has_grown:
+                    known, head = head, self._shared.head()
+                    if head == known:  # so it was not that the end had moved
+                        if has_restarted:
+                            raise self._broken(here.seq)
+                        has_restarted = True
+                        self._start_over(head.log)
                 here = replica.cursor()
             self._note_growth()
-            if here.seq > head.seq:
+            if has_grown and here.seq > head.seq:
                 return
 
     def _take_page(self, here: Cursor, head: Cursor) -> bool:

@@ -66,8 +66,11 @@ class SharedLog:
         self._grown_to, self._has_purged, self.is_committed = None, False, False
         with self._pool.connection() as self._held:
             try:
-                self._held.execute("BEGIN")
-                rows = self._rows(f"{_HEAD} FOR UPDATE")
+                # Two statements share a round trip only if they have no parameters.
+                locking = sql.SQL(f"BEGIN; {_HEAD.replace('$1', '{}')} FOR UPDATE").format(self.account)
+                results = self._held.execute(locking, prepare=False)
+                results.nextset()
+                rows = results.fetchall()
                 yield Cursor(*rows[0]) if rows else self.head()
             finally:
                 self._held = None
