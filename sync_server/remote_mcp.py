@@ -16,6 +16,7 @@ from mcp.server.auth.routes import (
 )
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import RequestBodyLimitMiddleware
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware.authentication import AuthenticationMiddleware
@@ -84,5 +85,7 @@ class RemoteMcp:
         oauth = create_auth_routes(
             provider, issuer, None, ClientRegistrationOptions(enabled=True), RevocationOptions(enabled=True)
         )
+        for route in oauth:  # the SDK's own limit is higher
+            route.app = RequestBodyLimitMiddleware(route.app, limits.REQUEST_BYTES)
         discovery = create_protected_resource_routes(resource, [issuer], resource_name="Gears")
         return Router([mcp, *oauth, *discovery, *consent_routes(provider)])

@@ -112,13 +112,16 @@ def read_input(path: str | Path, limit: int) -> bytes:
             raise click.UsageError("Only one argument can be read from stdin.", ctx)
         ctx.meta["stdin was read"] = True
     with click.open_file(path, "rb") as file:
-        data: bytes = file.read(limit + 1)
-    if len(data) > limit:
+        parts, left = [], limit + 1
+        while part := file.read(min(left, limits.MB)):  # one read would reserve the whole limit
+            parts.append(part)
+            left -= len(part)
+    if not left:
         source = "The input" if path == "-" else str(path)
         raise GearsError(
             "too_large", f"{source} is over the limit of {limit:,} bytes. Split it, or cut it down."
         )
-    return data
+    return b"".join(parts)
 
 
 class _Text(click.ParamType):  # type: ignore[type-arg]

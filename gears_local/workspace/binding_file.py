@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gears_local.system.files import read_text, write_atomically
 from gears_local.workspace.place import BINDING_FILE, leads_away
-from gears_schemas import names
+from gears_schemas import limits, names
 from gears_schemas.errors import GearsError, Json, near
 from gears_schemas.yaml_text import dump_yaml, parse_yaml
 
@@ -19,6 +19,10 @@ def read_binding(folder: Path) -> Json:
         raise GearsError("bad_binding", f"{path} is a link that leads out of the project. Make it a file.")
     if not path.is_file():
         return {}
+    if path.stat().st_size > limits.YAML_BYTES:
+        raise GearsError(
+            "too_large", f"{path} is over {limits.YAML_BYTES:,} bytes. It needs only a few lines."
+        )
     given = parse_yaml(read_text(path), str(path), strings=True) or {}
     if not isinstance(given, dict):
         raise GearsError(
