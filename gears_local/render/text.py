@@ -7,6 +7,8 @@ _VISIBLE = {code: f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}" for code 
 
 def printable(text: str) -> str:
     """The text with its control characters spelled out, so that it cannot drive a terminal."""
+    if text.replace("\n", "").isprintable():  # much faster than translating text that is not all ASCII
+        return text
     return text.replace("\r\n", "\n").translate(_VISIBLE)
 
 

@@ -88,9 +88,12 @@ def _project_parts(ctx: Context, most_lines: int) -> Iterator[Part]:
     for topic in STANDING:
         for suffix in ("", *(f"-{project.name}" for project in ctx.scope())):
             yield from _artifact_part(ctx, f"free--{topic}{suffix}.md")
-    log = read_session(ctx, limit=most_lines // 4)
-    if log["entries"]:
+    for limit in (most_lines // 16 or most_lines // 4, most_lines // 4):  # a few long entries fill the budget
+        log = read_session(ctx, limit=limit)
         lines = "\n".join(map(record_text.entry_line, log["entries"]))
+        if not log["omitted"] or len(lines) > (most_lines + 1) * _LINE_BYTES:
+            break
+    if lines:
         yield Part(f"Session log, {log['day']}", lines, not log["omitted"], keep_end=True)
     active: list[Json] = []
     are_more = False
