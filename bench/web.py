@@ -116,7 +116,7 @@ def measure(plan: Plan) -> Figures:
             for url in (f"http://127.0.0.1:{lab.port}", link.partition("/?")[0])
         )
         served.post("/login", data={"user": "owner", "password": PASSWORD})
-        local.get(link)
+        local.base_url = local.base_url.join(local.get(link).headers["location"])
         item, entry = (
             laptop.json("inbox")["questions"][0]["id"],
             laptop.json("session", "list")["entries"][0]["id"],

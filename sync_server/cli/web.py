@@ -40,7 +40,7 @@ def web(port: int | None, opens: bool | None) -> None:
             if port is not None:
                 raise
             listener, url = listen_on(_LOOPBACK, 0)
-        door = LocalDoor(workspace, listener.getsockname()[1])
+        door = LocalDoor(workspace)
         start = f"{url}/?{urlencode({'project': options().project})}&" if options().project else f"{url}/?"
         link = f"{start}token={door.token}"
         emit(

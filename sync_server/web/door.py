@@ -13,6 +13,7 @@ class Visitor(Protocol):
     """A browser that was let in. Every method blocks."""
 
     csrf: str
+    root: str  # the path that every page is under, with no slash at its end
 
     def call(self, workspace: str, verb: str, given: Json) -> Json: ...
 

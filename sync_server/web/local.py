@@ -13,6 +13,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Mount, Route
 
 from gears_local.verbs import registry
 from gears_local.workspace import Workspace
@@ -25,17 +26,19 @@ from sync_server.web.html import STATIC_ROUTE, refusal_page, see_other
 from sync_server.web.routes import routes
 
 _POLL_SECONDS = 0.2
+_COOKIE = "gears-web"
 
 
 class LocalDoor:
     """There is one visitor, so the door is that too. `workspace` was opened as `user`."""
 
-    def __init__(self, workspace: Workspace, port: int) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self.token = secrets.token_urlsafe(24)
         self.csrf = forms.csrf_token(self.token)
+        # Browsers send a cookie to every port of its host, so only a path that no other server knows keeps it ours.
+        self.root = f"/{secrets.token_urlsafe(12)}"
         self._workspace = workspace
         self._turn = threading.Lock()
-        self._cookie = f"gears-web-{port}"
         self._ticket: str | None = None
 
     def ticket(self) -> str:
@@ -43,20 +46,18 @@ class LocalDoor:
         self._ticket = secrets.token_urlsafe(24)
         return self._ticket
 
+    def enter(self, request: Request) -> Response:
+        """Answers every address outside `root`. Only the token learns where that is."""
+        if not self._accepts(request.query_params.get("token", "")):
+            return _shut_out()
+        rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+        path = self.root + request.scope["raw_path"].decode("latin-1")
+        response = see_other(f"{path}?{rest}" if rest else path)
+        response.set_cookie(_COOKIE, self.token, path=self.root, httponly=True, samesite="lax")
+        return response
+
     def admit(self, request: Request) -> Visitor | Response:
-        if self._accepts(request.query_params.get("token", "")) and request.method == "GET":
-            rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
-            path = request.scope["raw_path"].decode("latin-1")
-            response = see_other(f"{path}?{rest}" if rest else path)
-            response.set_cookie(self._cookie, self.token, httponly=True, samesite="lax")
-            return response
-        if forms.is_same(request.cookies.get(self._cookie, ""), self.token):
-            return self
-        return refusal_page(
-            GearsError(
-                "forbidden", "Open the link that `gears web` printed: it holds the token for this run."
-            )
-        )
+        return self if forms.is_same(request.cookies.get(_COOKIE, ""), self.token) else _shut_out()
 
     def _accepts(self, given: str) -> bool:
         if self._ticket and forms.is_same(given, self._ticket):
@@ -105,8 +106,18 @@ class LocalDoor:
         raise GearsError("forbidden", "The server keeps the devices. Run `gears device revoke`.")
 
 
+def _shut_out() -> Response:
+    return refusal_page(
+        GearsError("forbidden", "Open the link that `gears web` printed: it holds the token for this run.")
+    )
+
+
 def create_local_app(door: LocalDoor, home: str) -> Starlette:
     """`home` is the workspace that the bare link opens."""
     # A site whose name was pointed at 127.0.0.1 still sends that name.
     own_host = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"], www_redirect=False)
-    return Starlette(routes=[STATIC_ROUTE, *routes(door, home)], middleware=[own_host])
+    pages = Mount(door.root, routes=routes(door, home))
+    entrance = Route(
+        "/{rest:path}", door.enter, methods=["GET", "POST"]
+    )  # a form of an earlier run is told why
+    return Starlette(routes=[STATIC_ROUTE, pages, entrance], middleware=[own_host])

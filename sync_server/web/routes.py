@@ -98,7 +98,7 @@ def _showing(path: str, view: Callable[..., Json | Response]) -> Handler:
             shown, template = view(visit, **names), f"{view.__name__}.html"
         except GearsError as error:
             if not visit.workspaces:
-                return see_other("/")
+                return see_other(f"{visitor.root}/")
             visit.workspace = visit.workspace or next(iter(visit.workspaces))
             status, shown, template = status_of(error), {"error": error}, "missing.html"
         if isinstance(shown, Response):

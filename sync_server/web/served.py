@@ -14,6 +14,8 @@ from sync_server.web.routes import routes
 
 
 class Login:
+    root = ""
+
     def __init__(self, server: Server, session: sessions.Session) -> None:
         self._server = server
         self._device, self.csrf = session

@@ -93,7 +93,7 @@ class Visit:
         query = {"project": self.project if workspace == self.workspace else None} | query
         path = "/".join(quote(str(step), safe="") for step in (_segment(workspace), *(steps or [""])))
         asked = urlencode({name: value for name, value in query.items() if value})
-        return f"/w/{path}?{asked}" if asked else f"/w/{path}"
+        return f"{self.visitor.root}/w/{path}" + (f"?{asked}" if asked else "")
 
     def link(self, section: str, name: str, project: str | None = None) -> str:
         """To something of that project, whichever workspace it is in."""

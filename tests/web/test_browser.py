@@ -212,6 +212,9 @@ def test_the_demo_serves_every_page_from_the_replica_and_fits_a_phone(lab, page)
     machine.run("desk", "send", "ask", "Ship it?", "--to", "user", cwd=laptop, env=env)
     expect(page.get_by_text("Ship it?")).to_be_visible()
 
+    assert page.context.cookies(home)
+    assert page.context.cookies([f"http://127.0.0.1:1{path}" for path in ("/", "/w/shop/", "/events")]) == []
+
     page.set_viewport_size({"width": 360, "height": 740})
     conflict = "artifacts/free--release-plan.md"
     for path in f"board cards cards/SHOP-29 new desk timeline agents chart search?q=pay {conflict}".split():

@@ -117,7 +117,7 @@ let stream;
 function listen() {
   stream?.close();
   if (document.hidden) return;
-  stream = new EventSource("/events");
+  stream = new EventSource(byId("app").dataset.events);
   stream.onmessage = ({ data }) => {
     if (data !== heard || !byId("link").hidden) soon();
     heard = data;
