@@ -85,7 +85,6 @@ def serve(
 ) -> None:
     """Run the server. Its first start makes the account `owner`, with GEARS_OWNER_PASSWORD or a new password."""
     from gears_local import __version__
-    from gears_local.sync.http import checked_url
     from sync_server import logs
     from sync_server.app import create_app
     from sync_server.listening import checked_networks, listen_on, serve_until_signalled
@@ -93,8 +92,9 @@ def serve(
 
     logs.start_logging(log_level)
     proxies = checked_networks(trust_proxy)
+    public_url = public_url and _checked_public_url(public_url)
     listener, url = listen_on(host, port)
-    public_url = checked_url(public_url, insecure=True) if public_url else url
+    public_url = public_url or url
     with ExitStack() as running:
         if not database:
             running.enter_context(sole_use_of(data))
@@ -111,6 +111,20 @@ def serve(
         emit(started, f"{text}\nOn each device: gears login {public_url}")
         serve_until_signalled(app, listener, proxies)
     logs.note("stopped")
+
+
+def _checked_public_url(typed: str) -> str:
+    """Spelled as browsers and OAuth clients will spell it, which is without the scheme's usual port."""
+    from gears_local.sync.http import checked_url
+
+    scheme, _, rest = checked_url(typed, insecure=True).partition("://")
+    if "/" in rest:
+        raise GearsError(
+            "bad_url",
+            "--public-url cannot have a path, since the web view and OAuth discovery are at the root of a host. "
+            "Give Gears a host name or a port of its own, as in https://gears.example.com.",
+        )
+    return f"{scheme}://{rest.removesuffix(':443' if scheme == 'https' else ':80')}"
 
 
 def _make_owner(server: "Server") -> str | None:

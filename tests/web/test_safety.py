@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from sync_server.auth.sessions import safe_next
+from sync_server.cli.serve import _checked_public_url
 from tests.support.lab import PASSWORD
 from tests.web.site import Client, Page
 
@@ -156,10 +157,41 @@ def test_gears_web_needs_its_token_and_its_own_host(lab):
             assert client.get(path).status_code == 403
         assert client.get(link, headers={"Host": "rebound.example"}).status_code == 400
         assert not client.cookies
+        root = client.get(link).headers["location"]
+        for path in ("/", "/w/web/", "/events"):  # the cookie is not sent there, and nothing names the root
+            assert (outside := client.get(path)).status_code == 403
+            assert "cookie" not in outside.request.headers and root[:-1] not in outside.text
+        assert client.post("/earlier-run/w/web/desk").status_code == 403
+        for path in ("", "events", "w/web/"):
+            assert client.get(root + path, headers={"Cookie": "gears-web=wrong"}).status_code == 403
+        deep = client.get(link.replace("/?", "/w/web/cards?state=all&"))
+        assert deep.headers["location"] == f"{root}w/web/cards?state=all"
         inbox = Page(client.get(link, follow_redirects=True).text)
+        assert all(one.startswith((root, "#")) for one in inbox.links)
+        client.base_url = client.base_url.join(root)
         assert "feature" in inbox.text and "the only copy" in inbox.text
         assert client.get("/w/web/", headers={"Host": "rebound.example"}).status_code == 400
         assert client.send_form("board", "move_card", csrf="", key="WEB-1", state="todo").status_code == 403
         client.send_form("board", "move_card", key="WEB-1", state="done")
     card = laptop.json("card", "read", "WEB-1")
     assert (card["state"], card["git"]["branch"]) == ("done", "feature")
+
+
+def test_a_public_url_with_a_path_is_refused_before_anything_is_made(lab):
+    machine = lab.machine("host")
+    line = ("serve", "--data", "data", "--port", 0, "--public-url", "https://example.com/gears")
+    assert b"cannot have a path" in machine.run(*line, code=1).stderr
+    assert not (machine.path / "data").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "spelled"),
+    [
+        ("https://Gears.example:443/", "https://gears.example"),
+        ("http://localhost:80", "http://localhost"),
+        ("gears.example:8443", "https://gears.example:8443"),
+        ("https://gears.example:80", "https://gears.example:80"),
+    ],
+)
+def test_a_public_url_is_spelled_as_clients_spell_it(typed, spelled):
+    assert _checked_public_url(typed) == spelled
