@@ -26,7 +26,6 @@ def _gears(count: int, runs: int) -> Figures:
         a, b = (lab.device(name).join() for name in "ab")
         page = write_files(a.artifacts, count)
         timings = {"first": timed(lambda: (a.run("sync"), b.run("sync")))}
-        time.sleep(2.1)  # until a scan can trust the files' times
         steps = {
             "changed": lambda: (append_line(a.artifacts / page), a.run("sync"), b.run("sync")),
             "nothing": lambda: b.run("sync"),

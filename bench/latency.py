@@ -9,7 +9,7 @@ from bench.tables import Comparison, amount, table
 from bench.workload import records
 from gears_local import Workspace
 
-PACES = {0.05: 100, 0.4: 50}  # seconds from one arrival to the next write, and how many writes
+PACES = {0.05: 100, 0.4: 40}  # seconds from one arrival to the next write, and how many writes
 
 
 def delays_between(here: Workspace, there: Workspace, writes: int, pause: float) -> list[float]:
