@@ -29,6 +29,12 @@ MIGRATIONS = (
         "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, account TEXT, value TEXT NOT NULL,"
         " expires BIGINT, PRIMARY KEY (kind, key))",
     ),
+    (
+        # Each login and token refresh clears out what has ended, which must not read every account's rows.
+        "CREATE INDEX devices_by_end ON devices (expires)",
+        "CREATE INDEX records_by_end ON records (expires)",
+        "CREATE INDEX records_by_account ON records (account, kind, key)",
+    ),
 )
 
 _DEVICE = "id, account, kind, agent, created, seen, expires, details"
