@@ -18,7 +18,8 @@ class Refused:
             self.add(op, op.id)
 
     def add(self, op: Op, cause: str) -> None:
-        is_the_only_create = "shape" in op.head  # nothing written to its card or item could show without it
+        # Nothing written to a card or item shows without its create. An imported one may have another.
+        is_the_only_create = op.kind in ("card.create", "desk.create") and "version" not in (op.data or ())
         for name in (op.id, op.transaction, *([op.entity] if op.kind == CHUNK or is_the_only_create else [])):
             self._causes.setdefault(name, cause)
 

@@ -30,6 +30,7 @@ class Node:
 
     def __init__(self, cluster, name):
         self.cluster, self.name, self.session = cluster, name, "main"
+        self.read = {"main": set(), "second": set()}  # the versions that each line of work fetched or gave
 
     @property
     def holder(self):

@@ -55,7 +55,18 @@ def _shown(node, name, conflicts):
     earlier = {old for file, olds in node.covered.items() if counts(file) for old in olds}
     unwritten = live_facts(node, name) if name not in files or files[name] in node.unrecorded else set()
     is_plain = name in files and not any(content in node.unrecorded for content in files.values())
-    return now | earlier | unwritten, now if is_plain else set()
+    return now | earlier | unwritten | _own(node), now if is_plain else set()
+
+
+def _own(node):
+    """A caller has seen what it saved or fetched itself, even if that never reached the file."""
+    witness = node.cluster.witness
+    saved = (
+        op.data
+        for op in witness.made
+        if op.kind == artifacts.REVISION and witness.authors[op.id] == node.holder
+    )
+    return node.read[node.session] | {revision_fact(node, data) for data in saved if "hash" in data}
 
 
 def _write_artifact(turn, verb, name, content=None, conflicts=False, read=(), strict=True, **given):
@@ -64,6 +75,7 @@ def _write_artifact(turn, verb, name, content=None, conflicts=False, read=(), st
     body = {"body": content} if content is not None else {}
     replaced = replaced - gave if strict else set()
     turn.in_sight = saw = saw | set(read)
+    turn.node.read[turn.node.session] |= gave
     try:
         result = write(turn, verb, gave, saw, replaced, name=name, **body, **given)
     finally:
@@ -84,6 +96,7 @@ def fetch_and_save(turn):
     if not live_facts(turn.node, name):
         return save(turn)
     fetched = turn.node.call("fetch_artifact", name=name)
+    turn.node.read[turn.node.session].add(revision_fact(turn.node, fetched))
     if turn.dice.random() < 0.3 and turn.node.name != "server":
         turn.node.sync()
     read = {revision_fact(turn.node, fetched)}
@@ -124,6 +137,7 @@ def rename(turn):
 def _give_again(turn, verb, name, **given):
     result = _write_artifact(turn, verb, name, conflicts=True, strict=False, **given)
     turn.write.gave.add(revision_fact(turn.node, result))
+    turn.node.read[turn.node.session] |= turn.write.gave
 
 
 def change_shape(turn):

@@ -61,6 +61,17 @@ def test_a_comment_on_a_refused_card_is_parked_with_it(cloud):
         assert "Worth keeping" in file.read()
 
 
+def test_a_note_on_an_answer_that_fell_with_its_question_is_parked_too(cloud):
+    a = cloud.device("a")
+    ask = a.send_desk(type="ask", text=incompressible(4000))
+    a.as_agent("other").close_desk(id=ask["id"], how="answer", text="Yes")
+    refuse_pages_over(2000, a)
+    parked = a.sync()["parked"]
+    [answer] = a.list_desk()["items"]
+    a.append_desk(id=answer["id"], text="Worth keeping")
+    assert a.sync()["parked"] == parked + 1
+
+
 def test_a_drop_takes_along_the_unsent_writes_that_need_what_it_drops(cloud):
     a, b = cloud.device("a"), cloud.device("b")
     a.save_artifact(name="free--big.md", body=PADDING)
