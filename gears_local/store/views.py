@@ -15,6 +15,7 @@ from gears_local.store.log import Log
 from gears_local.store.schema import VIEWS
 from gears_schemas import folds
 from gears_schemas.folds.subject import Row
+from gears_schemas.ids import ARTIFACT
 from gears_schemas.merge import Entity, text
 from gears_schemas.op import Op, stored
 
@@ -54,6 +55,9 @@ class Views:
     def load(self, ids: Collection[str]) -> None:
         wanted = {id for id in ids if id not in self._entities}
         if not wanted:
+            return
+        if len(wanted) == 1 and not self._db.value("SELECT 1 FROM ops WHERE entity = ? LIMIT 1", *wanted):
+            self.start(*wanted)
             return
         sql = f"SELECT entity, first, state FROM snapshots WHERE entity IN {EACH}"
         for id, first, state in self._db.rows(sql, each(wanted)):
@@ -155,6 +159,9 @@ class Views:
             subject = folds.SUBJECTS.get(id[-1])
             if id in self._reworded and subject and subject.words and self._entities[id].created:
                 texts.append((2 * self._first[id], *subject.words(self._entities[id]), id))
+        if files := [(n, title, id) for n, title, _, id in texts if id[-1] == ARTIFACT]:
+            self._db.run_many("INSERT OR REPLACE INTO file_queue VALUES (?, ?, ?)", files)
+            texts = [text for text in texts if text[3][-1] != ARTIFACT]
         if texts:
             self._db.run_many("INSERT OR REPLACE INTO search_queue VALUES (?, ?, ?, ?)", texts)
         self._note_texts, self._reworded = [], set()
