@@ -145,7 +145,8 @@ class Intake:
         if entry.slot and not parent:
             raise GearsError("bad_name", f"Gears did not write {entry.name}. Rename or remove it.")
         before = revisions.get(parent.revision) if parent else None
-        name = before["name"] if before else names.checked_artifact_name(entry.name.removesuffix(".conflict"))
+        own_name = entry.name.removesuffix(names.slot_name("", entry.slot))
+        name = before["name"] if before else names.checked_artifact_name(own_name)
         if not is_head:
             # Editing a decision is how its conflict is merged.
             check_content(ctx, name, content, before, may_rewrite=len(live) > 1)

@@ -26,7 +26,11 @@ from tests.dev.project import CHECKOUT
 def shipped(tmp_path_factory):
     """The plugin's files, as the built wheel has them."""
     folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", folder], cwd=CHECKOUT, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder],
+        cwd=CHECKOUT,
+        check=True,
+    )
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         names = [name for name in wheel.namelist() if name.startswith("gears_local/plugin/")]
         return {name.removeprefix("gears_local/plugin/"): wheel.read(name).decode() for name in names}
