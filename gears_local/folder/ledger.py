@@ -5,6 +5,16 @@ from typing import NamedTuple
 
 from gears_local.store.database import EACH, Database, each
 
+Only = tuple[str, ...] | None  # the beginnings, folded, of the names that a pass is about; None for all
+
+
+def _sieve(column: str, only: Only) -> tuple[str, list[str]]:
+    """SQL, and its values, that passes every name in `only` and few others. SQLite folds ASCII alone."""
+    if only is None:
+        return "1", []
+    tests = [f"length({column}) < length(CAST({column} AS BLOB))", *[f"{column} LIKE ?"] * len(only)]
+    return f"({' OR '.join(tests)})", [f"{start[:255]}%" if start.isascii() else "" for start in only]
+
 
 class Entry(NamedTuple):
     name: str
@@ -21,8 +31,9 @@ class Ledger:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def signatures(self) -> dict[str, str | None]:
-        return dict(self._db.rows("SELECT name, signature FROM files"))
+    def signatures(self, only: Only = None) -> dict[str, str | None]:
+        sieve, values = _sieve("name", only)
+        return dict(self._db.rows(f"SELECT name, signature FROM files WHERE {sieve}", *values))
 
     def named(self, names: Iterable[str]) -> dict[str, Entry]:
         return {
@@ -45,15 +56,16 @@ class Ledger:
     def clear(self) -> None:
         self._db.run("DELETE FROM files")
 
-    def behind(self, workspace: str) -> list[tuple[str, str]]:
+    def behind(self, workspace: str, only: Only = None) -> list[tuple[str, str]]:
         """The id and name of each artifact whose files may not show its heads."""
-        return self._db.rows(
-            """SELECT id, a.name FROM artifacts a LEFT JOIN files f INDEXED BY files_by_artifact
-                   ON artifact = id AND slot = 0
-               WHERE workspace = ? AND (versions > 1 OR f.revision IS NOT a.revision OR f.hash IS NOT a.hash)
-               UNION SELECT artifact, name FROM files WHERE slot > 0 OR artifact NOT IN (SELECT id FROM artifacts)""",
-            workspace,
-        )
+        (recorded, values), (listed, _) = _sieve("a.name", only), _sieve("name", only)
+        sql = f"""SELECT id, a.name FROM artifacts a LEFT JOIN files f INDEXED BY files_by_artifact
+                      ON artifact = id AND slot = 0
+                  WHERE workspace = ? AND {recorded}
+                      AND (versions > 1 OR f.revision IS NOT a.revision OR f.hash IS NOT a.hash)
+                  UNION SELECT artifact, name FROM files
+                  WHERE {listed} AND (slot > 0 OR artifact NOT IN (SELECT id FROM artifacts))"""
+        return self._db.rows(sql, workspace, *values, *values)
 
     def refusals(self) -> dict[str, tuple[str, str]]:
         """The signature of each refused file, and the reason."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from gears_local.folder.disk import Disk, signature
 from gears_local.folder.intake import Intake
-from gears_local.folder.ledger import Ledger
+from gears_local.folder.ledger import Ledger, Only
 from gears_local.folder.output import BATCH_BYTES, Output, Transaction
-from gears_local.folder.survey import Only, Survey, concerns, storable
+from gears_local.folder.survey import Survey, concerns, storable
 from gears_local.system.locks import FileLock
 from gears_local.verbs.artifact_reading import generated_index
 from gears_local.verbs.context import Caller
@@ -77,7 +77,7 @@ class Folder:
 
     def _write_out(self, output: Output, intake: Intake, only: Only, restore: bool) -> None:
         survey = intake.survey
-        behind = {id for id, name in self.ledger.behind(self._workspace) if concerns(only, name)}
+        behind = {id for id, name in self.ledger.behind(self._workspace, only) if concerns(only, name)}
         missing = {entry.artifact for entry in self.ledger.named(survey.missing).values()}
         waiting = behind | missing if restore else behind - missing
         changed = False

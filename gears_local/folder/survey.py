@@ -3,10 +3,8 @@
 import os
 
 from gears_local.folder.disk import Disk, signature
-from gears_local.folder.ledger import Ledger
+from gears_local.folder.ledger import Ledger, Only
 from gears_schemas import ids, names
-
-Only = tuple[str, ...] | None  # the beginnings, folded, of the names that a pass is about; None for all
 
 
 def concerns(only: Only, name: str) -> bool:
@@ -15,13 +13,12 @@ def concerns(only: Only, name: str) -> bool:
 
 class Survey:
     def __init__(self, disk: Disk, ledger: Ledger, only: Only = None) -> None:
-        known = ledger.signatures()
-        self.changed: dict[
-            str, os.stat_result
-        ] = {}  # new files, and those whose signature is not the known one
+        known = ledger.signatures(only)
+        # New files, and those whose signature is not the known one.
+        self.changed: dict[str, os.stat_result] = {}
         self.present = set(disk.names())
-        for name in self.present:
-            if concerns(only, name) and (name in known or not _is_ignored(name)):
+        for name in self.present if only is None else [n for n in self.present if concerns(only, n)]:
+            if name in known or not _is_ignored(name):
                 info = disk.stat(name)
                 if info and known.get(name) != signature(info):
                     self.changed[name] = info

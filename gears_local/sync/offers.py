@@ -3,7 +3,7 @@
 from gears_local.store.log import Raw, weight
 from gears_local.store.replica import Replica
 from gears_schemas import limits, wire
-from gears_schemas.op import stored
+from gears_schemas.op import REDACT, stored
 from gears_schemas.parking import Refused, depends_on
 
 # The reply echoes each op, and may add a key for it. Both must fit in one page.
@@ -20,6 +20,18 @@ class Offers:
         self._offered = [0] * (last_tier + 1)  # in each tier, up to which number
         self._tiers: dict[int, int] = {}
         self.newly_parked = 0
+        if replica.log.parked_count():
+            self._free_dependants()
+
+    def _free_dependants(self) -> None:
+        """An op parked as too large may be in the log already. What was parked behind it can then go."""
+        with self._replica.write():
+            parked = self._replica.log.parked()
+            behind = {n: op for n, op, code, _ in parked if code == "depends" and op.kind != REDACT}
+            still = Refused(op for n, op, _, _ in parked if n not in behind).dependants(list(behind.values()))
+            for n, op in behind.items():
+                if op.id not in still:
+                    self._replica.log.unpark(n, op.kind)
 
     def next_page(self) -> list[Raw]:
         while page := self._candidates():

@@ -40,7 +40,9 @@ def save_artifact(
         supersedes = _superseded(ctx, name, supersedes)
     if current is None:
         check_content(ctx, name, content, None)
-        return _saved(ctx, write_revision(ctx, name, content, {}, supersedes))
+        # The file may still show a revision that was dropped here, and that a copy of this replica can bring back.
+        shown = () if ctx.replica.entity(id).count else _shown(ctx, id).values()
+        return _saved(ctx, write_revision(ctx, name, content, dict(shown), supersedes))
     if append:
         before = content_of(ctx, current)
         needs_break = before and content and not before.endswith(b"\n") and as_text(before) is not None

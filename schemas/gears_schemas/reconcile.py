@@ -58,8 +58,8 @@ def take_in(heads: list[Json], files: dict[int, File]) -> list[Adopt | Save]:
             steps.append(Adopt(slot, file.announced))
         elif file.written is None and file.hash in by_content:
             steps.append(Adopt(slot, by_content[file.hash]))
-        else:  # † a `.conflict` file too
-            steps.append(Save(slot, file.written))
+        else:  # † a `.conflict` file too, which only a pass makes, even if it died before it noted that
+            steps.append(Save(slot, file.written or (file.announced if slot else None)))
     return steps
 
 

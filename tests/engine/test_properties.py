@@ -128,7 +128,7 @@ def test_the_folder_function_never_discards_bytes_that_the_record_lacks(heads, f
     for slot, file in files.items():
         held = live | {version.hash for version in (file.written, file.announced) if version}
         if file.hash and file.hash not in held and not file.frozen:
-            assert taken_in[slot] == reconcile.Save(slot, file.written)
+            assert taken_in[slot] == reconcile.Save(slot, file.written or (file.announced if slot else None))
 
     shown = {slot: file.hash for slot, file in files.items()}
     for step in reconcile.lay_out(heads, files, lambda *_: descends):

@@ -218,3 +218,26 @@ def test_a_save_that_died_before_its_file_was_written_is_no_conflict_for_the_nex
     assert a.files() == {PLAN: b"v1"}
     a.save_artifact(name=PLAN, body="v3", force=True) if verb == "save" else a.delete_artifact(name=PLAN)
     assert a.files() == ({PLAN: b"v3"} if verb == "save" else {})
+
+
+def test_what_was_parked_behind_an_op_that_the_server_has_goes_on(cloud, pair):
+    a, b = pair
+    a.save_artifact(name=PLAN, body=random.Random(1).randbytes(5000))
+
+    def lose_the_reply(page, send):
+        send(page)
+        raise Unreachable("The reply was lost.")
+
+    def cap(page, send):
+        if len(page) > 2000:
+            raise GearsError("request_too_large", "A proxy refuses it.")
+        return send(page)
+
+    a.wire.tamper = lose_the_reply
+    with pytest.raises(Unreachable):
+        a.sync()
+    a.save_artifact(name=PLAN, body="small")
+    a.wire.tamper = cap
+    a.sync()
+    cloud.settle(a, b)
+    assert b.files() == {PLAN: b"small"}

@@ -215,6 +215,13 @@ def _writes_are_accounted_for(cluster, shown, log):
     seen = {one for write in witness.writes for one in write.saw}
     revisions = (op for op in witness.made if op.id in log and op.kind == artifacts.REVISION)
     revised = Counter(revision_fact(cluster.server, op.data) for op in revisions if "hash" in op.data)
+    # A text that one device wrote, replaced and dropped may have been written by another as well.
+    dropped = (op for op in witness.made if op.id in witness.gone and op.id not in log)
+    typed = revised + Counter(
+        revision_fact(cluster.server, op.data)
+        for op in dropped
+        if op.kind == artifacts.REVISION and "hash" in op.data
+    )
     excused = set(map(id, witness.excused()))
     for write in witness.writes:
         if not write.acknowledged or id(write) in excused:
@@ -223,4 +230,4 @@ def _writes_are_accounted_for(cluster, shown, log):
             require(shown[one] or one in seen, "no acknowledged write is lost", one)
             require(shown[one] <= max(1, revised[one]), "no write is doubled", one)
         for one in write.replaced:
-            require(not shown[one] or revised[one] > 1, "no false clash or conflict", one)
+            require(not shown[one] or typed[one] > 1, "no false clash or conflict", one)

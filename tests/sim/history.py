@@ -165,6 +165,7 @@ class Turn:
         self.word_number, self.dice = step.number, random.Random(step.seed)
         self.node = cluster.server if step.node < 0 else cluster.devices[step.node % len(cluster.devices)]
         self.write = None  # that this step began
+        self.made_meanwhile = set()  # by another step, whose own write answers for them
         self.in_sight, self.raced = set(), False
         points_before = random.Random(-step.seed - 2).expovariate(1)
         self._points_left = int(points_before * (5 if "disk" in TROUBLES.get(step.trouble, ()) else 0.8))
@@ -261,9 +262,10 @@ class Turn:
             self.next_word()
             files.edit_by_hand(self, is_race=True)
         else:
-            acting = cluster.witness.acting
+            acting, made = cluster.witness.acting, len(cluster.witness.made)
             Turn(cluster, self.step.meanwhile, self.history, self.story).play()
             cluster.witness.acting = acting
+            self.made_meanwhile = {op.id for op in cluster.witness.made[made:]}
             self.say(f"{node.name} goes on")
 
 

@@ -14,7 +14,8 @@ def perform(turn, write, call):
     witness = turn.cluster.witness
     made = len(witness.made)
     result = call()
-    write.ops = [op for op in witness.made[made:] if witness.authors[op.id] == turn.node.holder]
+    own = (op for op in witness.made[made:] if op.id not in turn.made_meanwhile)
+    write.ops = [op for op in own if witness.authors[op.id] == turn.node.holder]
     write.acknowledged = True
     turn.cluster.counts["acknowledged writes"] += 1
     return result

@@ -19,6 +19,15 @@ def run(*arguments, **environment):
     return subprocess.run(command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [12162, 28412, 30730, 35776, 35862, 36506],
+)
+def test_the_promises_hold_in_rare_histories_that_the_long_run_met(seed):
+    holds, story = runner.tell(seed)
+    assert holds, story
+
+
 def test_the_promises_hold_in_histories_that_meet_every_fault():
     said = []
     counts = runner.simulate(range(400), said.append)
