@@ -150,11 +150,24 @@ class Database:
 
     def scrub(self) -> bool:
         """Rewrite the file and empty the WAL, so that deleted bytes are gone. False if a reader was in the way."""
-        with self.lock, self._explained():
-            self.run("PRAGMA temp_store=FILE")
+        with self.lock, self._explained(), self.spilling():
             self.run("VACUUM")
-            self.run("PRAGMA temp_store=MEMORY")
             return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @contextmanager
+    def spilling(self) -> Iterator[None]:
+        """For work on the whole file, whose scratch data would otherwise grow with it in memory.
+
+        SQLite takes the setting between transactions only.
+        """
+        if self.connection.in_transaction:
+            yield
+            return
+        self.run("PRAGMA temp_store=FILE")
+        try:
+            yield
+        finally:
+            self.run("PRAGMA temp_store=MEMORY")
 
     def close(self) -> None:
         # The last connection checkpoints as it closes. While another holds the lock, this is not the last.

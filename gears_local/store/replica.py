@@ -162,7 +162,7 @@ class Replica:
 
     def rebuild(self, unless_current: bool = False) -> None:
         """Drop the views and fold them again from the log."""
-        with self._session_write():
+        with self.db.spilling(), self._session_write():
             if unless_current and self.setting("views") == schema.VIEWS_VERSION:
                 return
             for statement in schema.view_statements():
