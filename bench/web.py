@@ -115,7 +115,8 @@ def measure(plan: Plan) -> Figures:
             lab.enter_context(httpx2.Client(base_url=url, timeout=600, trust_env=False))
             for url in (f"http://127.0.0.1:{lab.port}", link.partition("/?")[0])
         )
-        served.post("/login", data={"user": "owner", "password": PASSWORD})
+        login = served.post("/login", data={"user": "owner", "password": PASSWORD})
+        served.base_url = served.base_url.join(login.headers["location"])
         local.base_url = local.base_url.join(local.get(link).headers["location"])
         item, entry = (
             laptop.json("inbox")["questions"][0]["id"],

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from gears_schemas.errors import GearsError
 from sync_server import monitoring, sync_api
 from sync_server.auth import device_api, sessions
+from sync_server.auth.secret_root import UnderRoot
 from sync_server.http import error_response
 from sync_server.mcp_gate import Gate
 from sync_server.server import Server
@@ -26,7 +27,7 @@ def create_app(server: Server) -> Starlette:
             *Gate(server).routes(),
             *monitoring.ROUTES,
         ],
-        middleware=[Middleware(monitoring.Monitored)],
+        middleware=[Middleware(monitoring.Monitored), Middleware(UnderRoot)],
         exception_handlers={
             GearsError: error_response,
             ClientDisconnect: lambda _request, _error: Response(status_code=400),

@@ -64,6 +64,7 @@ def _form(
         status_of(error) if error else 200,
         form_leaves=True,
         csrf=session.csrf,
+        root=session.root,
         form={"agent": f"{suggested}-remote"} | form,
         error=error,
         client=asked["name"] or "An app",

@@ -11,6 +11,7 @@ from starlette.routing import Route
 
 from gears_schemas.errors import GearsError
 from sync_server.auth.accounts import Device
+from sync_server.auth.secret_root import needs_root, root_for_login, root_of
 from sync_server.http import address_of, server_of, status_of
 from sync_server.web import forms
 from sync_server.web.html import STATIC_ROUTE, page, refusal_page, see_other
@@ -22,27 +23,33 @@ WEB_AGENT = "web"
 class Session(NamedTuple):
     device: Device
     csrf: str  # each form carries it, in a field of that name
+    root: str  # the path that its pages are under; empty on HTTPS
 
 
-def _cookie(request: Request) -> dict[str, Any]:
-    url = urlsplit(server_of(request).public_url)
-    secure = url.scheme == "https"
+def _cookie(request: Request, root: str) -> dict[str, Any]:
     # Browsers share cookies between the ports of a host, so the name tells two servers apart.
-    name = f"{'__Host-' if secure else ''}gears-{url.port or 'session'}"
+    # Under a root it is as secret as the path, so that another port cannot set a cookie in its place.
+    port = urlsplit(server_of(request).public_url).port
+    name = f"gears-{root.rpartition('/')[2]}" if root else f"__Host-gears-{port or 'session'}"
     # Lax, since a shared link and an OAuth request both arrive from other sites.
-    return {"key": name, "secure": secure, "httponly": True, "samesite": "lax"}
+    return {"key": name, "path": root or "/", "secure": not root, "httponly": True, "samesite": "lax"}
 
 
 def session_of(request: Request) -> Session | None:
     """It asks the database, so call it off the event loop."""
-    token = request.cookies.get(_cookie(request)["key"])
+    root = root_of(request)
+    if needs_root(request) and not root:
+        return None
+    token = request.cookies.get(_cookie(request, root)["key"])
     device = server_of(request).accounts.device_for(token) if token else None
-    return Session(device, forms.csrf_token(token)) if token and device and device.kind == "web" else None
+    if not (token and device and device.kind == "web"):
+        return None
+    return Session(device, forms.csrf_token(token), root)
 
 
 def to_login(request: Request) -> Response:
     """Send the browser to the login, and from there back to what it asked for."""
-    path = request.scope.get("raw_path", b"/").decode("latin-1")
+    path = request.scope.get("raw_path", b"/").decode("latin-1").removeprefix(root_of(request))
     query = request.scope["query_string"].decode("latin-1")
     here = f"{path}?{query}" if query else path
     return see_other("/login" if here == "/" else f"/login?{urlencode({'next': here})}")
@@ -65,7 +72,9 @@ def safe_next(target: str) -> str:
 
 def login_page(request: Request) -> Response:
     target = safe_next(request.query_params.get("next", "/"))
-    return see_other(target) if session_of(request) else page("login.html", next=target, user="owner")
+    if session := session_of(request):
+        return see_other(session.root + target)
+    return page("login.html", next=target, user="owner", needs_root=needs_root(request))
 
 
 async def log_in(request: Request) -> Response:
@@ -83,21 +92,22 @@ async def log_in(request: Request) -> Response:
         form = await forms.read_form(request, None, server.public_url)
         token = await run_in_threadpool(issue)
     except GearsError as error:
-        target = safe_next(form.get("next", "/"))
-        return page("login.html", status_of(error), next=target, user=form.get("user", "owner"), error=error)
-    response = see_other(safe_next(form.get("next", "/")))
-    response.set_cookie(value=token, max_age=SESSION_SECONDS, **_cookie(request))
+        typed = {"next": safe_next(form.get("next", "/")), "user": form.get("user", "owner")}
+        return page("login.html", status_of(error), error=error, needs_root=needs_root(request), **typed)
+    root = root_for_login(request, form.get("root", ""))
+    response = see_other(root + safe_next(form.get("next", "/")))
+    response.set_cookie(value=token, max_age=SESSION_SECONDS, **_cookie(request, root))
     return response
 
 
 async def log_out(request: Request) -> Response:
+    response = see_other(f"{root_of(request)}/login")
     try:
-        (device, _), _ = await posted(request)
+        (device, _, root), _ = await posted(request)
         await run_in_threadpool(server_of(request).accounts.revoke, device.account, device.id)
     except GearsError as error:
-        return see_other("/login") if error.code == "unauthorized" else refusal_page(error)
-    response = see_other("/login")
-    response.delete_cookie(**_cookie(request))
+        return response if error.code == "unauthorized" else refusal_page(error)
+    response.delete_cookie(**_cookie(request, root))
     return response
 
 

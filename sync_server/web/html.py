@@ -19,6 +19,7 @@ _STATIC = {
     "view.css": "text/css",
     "view.js": "text/javascript",
     "keys.js": "text/javascript",
+    "login.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
 _POLICY = (

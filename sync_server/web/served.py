@@ -14,11 +14,9 @@ from sync_server.web.routes import routes
 
 
 class Login:
-    root = ""
-
     def __init__(self, server: Server, session: sessions.Session) -> None:
         self._server = server
-        self._device, self.csrf = session
+        self._device, self.csrf, self.root = session
 
     def call(self, workspace: str, verb: str, given: Json) -> Json:
         with self._server.tenants.use(self._device.account) as tenant:

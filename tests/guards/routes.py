@@ -10,7 +10,7 @@ from gears_local.verbs import registry
 from gears_schemas import op, wire
 from sync_server.web import actions
 from sync_server.web.forms import csrf_token
-from tests.guards.site import CALLBACK, bearer
+from tests.guards.site import CALLBACK, ROOT, bearer
 from tests.support.cloud import STORY
 
 NOTHING, DEVICE, SESSION, AGENT, REFRESH = "nothing", "device", "session", "device or access", "refresh"
@@ -84,7 +84,7 @@ def _tools(target, token):
 def _page(path, shows=True):
     def requests(target, token):
         paths = [path.format(target=target), path.format(target=target).replace("/w/web", f"/w/{target.id}")]
-        return [(one, {"headers": target.site.cookie(token)}) for one in dict.fromkeys(paths)]
+        return [(ROOT + one, {"headers": target.site.cookie(token)}) for one in dict.fromkeys(paths)]
 
     return Probe(SESSION, requests, shows)
 
@@ -93,7 +93,7 @@ def _form(path, forms):
     def requests(target, token):
         options = {"headers": target.site.cookie(token)}
         return [
-            (path.format(target=target), options | {"data": form | {"csrf": csrf_token(token)}})
+            (ROOT + path.format(target=target), options | {"data": form | {"csrf": csrf_token(token)}})
             for form in forms(target)
         ]
 

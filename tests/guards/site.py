@@ -21,6 +21,8 @@ from tests.support.cloud import STORY
 from tests.support.lab import PASSWORD, Lab
 
 METRICS_TOKEN = "the-operators-metrics-token"
+SECRET_STEP = "5" * 32
+ROOT = f"/b/{SECRET_STEP}"  # where a browser keeps its login
 CALLBACK = "http://127.0.0.1/callback"
 VERIFIER = "v" * 50
 CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode().rstrip("=")
@@ -84,7 +86,7 @@ class Site(Lab):
         return response
 
     def cookie(self, token):
-        return {"Cookie": f"gears-{urlsplit(self.url).port}={token}"}
+        return {"Cookie": f"gears-{SECRET_STEP}={token}"}
 
     def account(self, mark="plain", cards=1):
         return Account(self, f"account{next(self._numbers)}", mark, cards)
@@ -151,7 +153,7 @@ class Account:
         form = {"request": site.consent_request, "agent": self.agent, "project": "web"}
         form["csrf"] = csrf_token(self.session)
         code = query_value(
-            site.send("POST", "/consent", data=form, headers=site.cookie(self.session)), "code"
+            site.send("POST", f"{ROOT}/consent", data=form, headers=site.cookie(self.session)), "code"
         )
         asked = {"grant_type": "authorization_code", "code": code, "code_verifier": VERIFIER}
         asked |= {"client_id": site.client_id, "redirect_uri": CALLBACK}

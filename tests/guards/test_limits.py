@@ -22,7 +22,7 @@ from gears_local.workspace.init import init_project
 from gears_schemas import limits, op, wire
 from gears_schemas.errors import GearsError
 from sync_server.server import Server
-from tests.guards.site import CALLBACK, bearer, capped
+from tests.guards.site import CALLBACK, ROOT, bearer, capped
 from tests.support.cloud import STORY
 from tests.support.lab import Lab
 from tests.support.proxy import Proxy
@@ -234,7 +234,7 @@ def status_of_an_endless_body(site, path, headers, limit):
     ("path", "limit"),
     [
         *((path, limits.REQUEST_BYTES) for path in ("/v1/sync", "/v1/login", "/v1/devices", "/v1/webhooks")),
-        *((path, limits.REQUEST_BYTES) for path in ("/login", "/logout", "/w/web/", "/consent")),
+        *((ROOT + path, limits.REQUEST_BYTES) for path in ("/login", "/logout", "/w/web/", "/consent")),
         *((path, limits.REQUEST_BYTES) for path in ("/register", "/authorize", "/token", "/revoke")),
         ("/mcp", limits.MCP_REQUEST_BYTES),
         ("/hooks/{id}", limits.WEBHOOK_BYTES),
@@ -283,7 +283,7 @@ def test_one_stream_too_many_is_refused_and_other_accounts_go_on(site, account):
             connection.request("GET", "/v1/events", headers=bearer(greedy.token))
             assert streams.enter_context(connection.getresponse()).readline().startswith(b"data:")
         assert site.send("GET", "/v1/events", headers=bearer(greedy.token)).status_code == 429
-        assert site.send("GET", "/events", headers=site.cookie(greedy.session)).status_code == 429
+        assert site.send("GET", f"{ROOT}/events", headers=site.cookie(greedy.session)).status_code == 429
         assert site.send("GET", "/v1/events", headers=bearer(account.token)).status_code == 200
 
 

@@ -9,7 +9,7 @@ from gears_local.workspace.init import init_project
 from gears_local.workspace.login import log_in
 from gears_schemas.errors import GearsError
 from tests.guards.routes import PROBES
-from tests.guards.site import bearer
+from tests.guards.site import SECRET_STEP, bearer
 from tests.support.proxy import Proxy
 
 
@@ -46,6 +46,7 @@ def test_no_route_logs_stores_or_repeats_a_secret_wherever_a_request_puts_it(sit
     log = site.log.read_bytes()
     assert log.count(b'"event":"request"') > len(PROBES) and b'"failure"' not in log
     assert leaked(site.secrets, log, *site.refusals) == set()
+    assert SECRET_STEP.encode() not in log
     assert leaked(site.secrets, *files_in(site.data / "tenants")) == set()
     # The server must be able to sign with a webhook's secret. Of all others it keeps a hash.
     signing = {secret for secret in site.secrets if len(secret) == 64}

@@ -45,12 +45,15 @@ class App:
 
     def page(self, **query):
         if not self.http.cookies:
-            self.http.post("/login", data={"user": "owner", "password": PASSWORD})
-        return self.http.get(self.authorize(**query).headers["location"])
+            login = self.http.post("/login", data={"user": "owner", "password": PASSWORD})
+            self.consent_path = f"{login.headers['location']}consent"
+        asked = urlsplit(self.authorize(**query).headers["location"]).query
+        return self.http.get(f"{self.consent_path}?{asked}")
 
     def consent(self, **form):
         chosen = {"agent": "chat", "new_project": "web", "decision": "allow"} | form
-        return self.http.post("/consent", data=hidden_fields(self.page().text) | chosen)
+        hidden = hidden_fields(self.page().text)
+        return self.http.post(self.consent_path, data=hidden | chosen)
 
     def exchange(self, code, **more):
         form = {
@@ -237,13 +240,18 @@ def test_consent_needs_the_login_its_own_form_and_a_fresh_link(site):
     page = app.page()
     assert page.headers["x-frame-options"] == "DENY"
     form = hidden_fields(page.text) | {"agent": "chat", "new_project": "web", "decision": "allow"}
-    assert site.browser().post("/consent", data=form).status_code == 401
-    assert app.http.post("/consent", data=form | {"csrf": "x"}).status_code == 403
-    assert app.http.post("/consent", data=form, headers={"Origin": "https://evil.example"}).status_code == 403
-    assert app.http.post("/consent", data=form | {"request": app.identity["client_id"]}).status_code == 404
+    assert site.browser().post(app.consent_path, data=form).status_code == 401
+    assert app.http.post(app.consent_path, data=form | {"csrf": "x"}).status_code == 403
+    assert (
+        app.http.post(app.consent_path, data=form, headers={"Origin": "https://evil.example"}).status_code
+        == 403
+    )
+    assert (
+        app.http.post(app.consent_path, data=form | {"request": app.identity["client_id"]}).status_code == 404
+    )
     assert answer_in(app.consent(decision="deny")) == {"error": "access_denied", "state": "a&b"}
     site.clock.advance(3601)
-    assert "Connect again" in app.http.post("/consent", data=form).text
+    assert "Connect again" in app.http.post(app.consent_path, data=form).text
 
 
 def test_consent_picks_or_creates_the_agent_and_the_project(site):

@@ -132,12 +132,14 @@ def test_a_webhook_delivered_to_every_node_at_once_is_one_item(cluster):
 
 def test_the_web_view_keeps_its_login_and_shows_each_write_at_once(cluster):
     browser = cluster.browser()
-    browser.post("/login", data={"user": "owner", "password": PASSWORD})
-    with browser.stream("GET", "/events") as events:
+    root = browser.post("/login", data={"user": "owner", "password": PASSWORD}).headers["location"]
+    with browser.stream("GET", f"{root}events") as events:
         start = next(lengths := lengths_in(events))
         for n in range(3):
-            form = {"csrf": hidden_fields(browser.get("/w/web/desk").text)["csrf"], "do": "send_desk"}
-            sent = browser.post("/w/web/desk", data=form | {"type": "work", "text": f"from the web {n}"})
+            form = {"csrf": hidden_fields(browser.get(f"{root}w/web/desk").text)["csrf"], "do": "send_desk"}
+            sent = browser.post(
+                f"{root}w/web/desk", data=form | {"type": "work", "text": f"from the web {n}"}
+            )
             assert f"from the web {n}" in browser.get(sent.headers["location"]).text
         assert any(length > start for length in lengths)
 

@@ -38,7 +38,9 @@ class Site(Cloud):
     def client(self, user="owner"):
         client = self.closing.enter_context(Client(base_url=self.url, trust_env=False, timeout=60))
         if user:
-            assert client.post("/login", data={"user": user, "password": PASSWORD}).status_code == 303
+            login = client.post("/login", data={"user": user, "password": PASSWORD})
+            client.root = login.headers["location"].removesuffix("/")
+            client.base_url = self.url + client.root
         return client
 
     def open(self, page, path=""):
@@ -46,7 +48,7 @@ class Site(Cloud):
         page.goto(f"{self.url}/w/web/{path}")
         page.get_by_label("Password").fill(PASSWORD)
         page.keyboard.press("Enter")
-        page.wait_for_url(f"{self.url}/w/web/{path}")
+        page.wait_for_url(f"{self.url}/b/*/w/web/{path}")
 
     def add_project(self, name, prefix, workspace):
         """Gives a function that calls verbs in it."""
@@ -64,7 +66,10 @@ class Site(Cloud):
 
 
 class Client(httpx2.Client):
+    root = ""  # of its login
+
     def page(self, path, status=200):
+        path = path.removeprefix(self.root)
         response = self.get(path if path.startswith("/") else f"/w/web/{path}")
         assert response.status_code == status, (path, response.text[-2000:])
         return Page(response.text)

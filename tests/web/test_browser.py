@@ -191,7 +191,8 @@ def test_a_comment_survives_a_change_to_its_card_and_a_new_login(site, laptop, p
     page.context.clear_cookies()
     page.get_by_role("button", name="Accept as done").click()
     expect(page.get_by_role("alert")).to_contain_text("You are logged out")
-    page.request.post(f"{site.url}/login", form={"user": "owner", "password": PASSWORD})
+    with page.context.new_page() as other_tab:
+        site.open(other_tab)
     laptop.update_card(key="WEB-1", title="Paying")
     laptop.sync()
     expect(page.get_by_role("heading", name="Paying")).to_be_visible()

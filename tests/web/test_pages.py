@@ -45,8 +45,10 @@ def test_every_page_has_an_empty_state_and_a_bad_link_says_why(site):
     for path, (status, words) in BAD_LINKS.items():
         assert words in client.page(path, status).text
     assert client.page("board?self=1&workspace=x&steps=%00")
-    assert client.get("/w/web", follow_redirects=True).url.path == "/w/web/"
-    assert client.get("/w/web/board/?type=spike").headers["location"] == "/w/web/board?type=spike"
+    assert client.get("/w/web", follow_redirects=True).url.path == f"{client.root}/w/web/"
+    assert (
+        client.get("/w/web/board/?type=spike").headers["location"] == f"{client.root}/w/web/board?type=spike"
+    )
 
 
 def test_links_name_their_workspace_and_project(site):
@@ -55,7 +57,8 @@ def test_links_name_their_workspace_and_project(site):
     cards = [
         call("create_card", title="Work", story=STORY, accept=["ok"], state="review") for call in (api, app)
     ]
-    client, there = site.client(), "/w/~2e.~2fa%20b"
+    client = site.client()
+    there = f"{client.root}/w/~2e.~2fa%20b"
     assert {f"{there}/cards/API-1", f"{there}/cards/APP-1"} <= set(client.page("").links)
     assert client.page("board").ids("card-") == []
     assert client.page(f"{there}/board").ids("card-") == [card["id"] for card in cards]
@@ -83,7 +86,7 @@ def test_long_lists_are_paged_and_leave_nothing_out(site):
             link = next((one["href"] for _, one in page.elements if one.get("rel") == "next"), None)
         assert len(rows) == len(set(rows)) == (121 if row == "event-" else 60), path
     board = client.page("board?label=even")
-    assert len(board.ids("card-")) == 25 and "/w/web/cards?label=even&state=todo" in board.links
+    assert len(board.ids("card-")) == 25 and f"{client.root}/w/web/cards?label=even&state=todo" in board.links
 
 
 def test_each_side_of_a_clash_can_be_kept(site):
@@ -143,7 +146,9 @@ def test_a_deleted_or_earlier_revision_is_restored(site):
     assert "Gone" in client.page(f"{path}/diff?to={second}").text
     assert "an earlier revision" in client.page(f"{path}?revision={first[:8]}").text
     client.send_form(path, "restore_artifact", name="free--a.md", revision=first)
-    assert {"/w/web/artifacts/free--b.md", "/w/web/cards/WEB-1"} <= set(client.page(path).links)
+    assert {f"{client.root}/w/web/{to}" for to in ("artifacts/free--b.md", "cards/WEB-1")} <= set(
+        client.page(path).links
+    )
 
 
 def test_an_edit_that_beat_a_delete_can_be_kept(site):

@@ -1,6 +1,7 @@
 """Text stays text, and only the developer's own pages act."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -51,7 +52,7 @@ def test_markup_in_any_text_stays_text_on_every_page_that_links_lead_to(site):
             name for _, attributes in page.elements for name in attributes if name.startswith(("on", "style"))
         ]
         for link in page.links:
-            assert link.startswith(("/w/web/", "#", "http://example.com/")), link
+            assert link.startswith((f"{client.root}/w/web/", "#", "http://example.com/")), link
             # One page for each path and kind of filter is enough.
             path, _, query = link.partition("#")[0].partition("?")
             kind = path, query.partition("=")[0]
@@ -110,13 +111,14 @@ def test_a_login_is_a_credential_of_one_account(site):
     site.device("laptop")
     site.server.accounts.add("guest", PASSWORD)
     owner, other, guest = site.client(), site.client(), site.client("guest")
-    assert guest.get("/w/web/").headers["location"] == "/"
+    assert guest.get("/w/web/").headers["location"] == f"{guest.root}/"
     assert "No project has joined yet" in guest.page("/").text
     (name,) = owner.cookies
     stranger = site.client(None)
     stranger.cookies[name] = site.server.accounts.issue(site.account, "device", "laptop")[1]
-    assert stranger.get("/w/web/").status_code == 303
-    owner.send_form("agents", "revoke_device", id=site.server.accounts.device_for(other.cookies[name]).id)
+    assert stranger.get(f"{owner.root}/w/web/").status_code == 303
+    (others,) = other.cookies.values()
+    owner.send_form("agents", "revoke_device", id=site.server.accounts.device_for(others).id)
     assert (owner.get("/w/web/").status_code, other.get("/w/web/").status_code) == (200, 303)
 
 
@@ -129,8 +131,30 @@ def test_cookie_flags_follow_the_public_url(site):
         )
 
     assert "HttpOnly" in (plain := cookie()) and "SameSite=lax" in plain and "Secure" not in plain
+    assert re.search("Path=/b/[0-9a-f]{32};", plain)
     site.server.public_url = "https://gears.example"
-    assert (secure := cookie()).startswith("__Host-") and "Secure" in secure
+    assert (secure := cookie()).startswith("__Host-") and "Secure" in secure and "Path=/;" in secure
+
+
+def test_on_https_the_pages_have_no_root(site):
+    site.device("laptop")
+    site.server.public_url = "https://gears.example"
+    client, root = site.client(None), f"/b/{'0' * 32}"
+    assert "<script" not in client.page("/login").html
+    login = client.post("/login", data={"user": "owner", "password": PASSWORD, "root": root})
+    assert login.headers["location"] == "/"
+    client.headers["Cookie"] = login.headers["set-cookie"].partition(";")[0]
+    assert "/w/web/board" in client.page("").links
+    assert client.get(f"{root}/w/web/").status_code == 404
+
+
+def test_a_root_is_long_holds_only_pages_and_is_never_taken_from_an_address(site):
+    chosen, login = f"/b/{'0' * 32}", {"user": "owner", "password": PASSWORD}
+    for given in ({"root": "/"}, {"root": "/b/0"}, {"root": f"{chosen}; Path=/"}, {"next": f"{chosen}/"}):
+        cookie = site.client(None).post(f"{chosen}/login", data=login | given).headers["set-cookie"]
+        assert re.search("Path=/b/[0-9a-f]{32};", cookie) and chosen not in cookie
+    for path in ("/mcp", "/v1/projects", "/token"):
+        assert site.client(None).get(chosen + path).status_code == 404
 
 
 @pytest.mark.parametrize(
