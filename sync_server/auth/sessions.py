@@ -92,8 +92,15 @@ async def log_in(request: Request) -> Response:
         form = await forms.read_form(request, None, server.public_url)
         token = await run_in_threadpool(issue)
     except GearsError as error:
-        typed = {"next": safe_next(form.get("next", "/")), "user": form.get("user", "owner")}
-        return page("login.html", status_of(error), error=error, needs_root=needs_root(request), **typed)
+        target, user = safe_next(form.get("next", "/")), form.get("user", "owner")
+        return page(
+            "login.html",
+            status_of(error),
+            next=target,
+            user=user,
+            error=error,
+            needs_root=needs_root(request),
+        )
     root = root_for_login(request, form.get("root", ""))
     response = see_other(root + safe_next(form.get("next", "/")))
     response.set_cookie(value=token, max_age=SESSION_SECONDS, **_cookie(request, root))
