@@ -55,6 +55,15 @@ def cloud(tmp_path):
 
 
 @pytest.fixture
+def pair(cloud):
+    """Two devices in sync, on which free--plan.md says "v1"."""
+    a, b = cloud.device("a"), cloud.device("b")
+    a.save_artifact(name="free--plan.md", body="v1")
+    cloud.settle(a, b)
+    return a, b
+
+
+@pytest.fixture
 def lab(tmp_path):
     """Real `gears` processes. Whatever it starts is ended with the test."""
     with Lab(tmp_path / "lab") as made:

@@ -139,10 +139,6 @@ class Database:
         rows = self.rows(sql, *values)
         return rows[0][0] if rows else None
 
-    def changes_by_others(self) -> int:
-        """A number that changes whenever another connection commits."""
-        return int(self.value("PRAGMA data_version"))
-
     def copy_to(self, path: Path) -> None:
         """Write all of it, as of one moment, to a new file."""
         with self._explained():

@@ -9,8 +9,6 @@ from gears_local.store.replica import Replica
 from gears_local.sync.offers import Offers, whole_transactions
 from gears_schemas import limits, stamp, wire
 from gears_schemas.errors import GearsError, Json, Unreachable
-from gears_schemas.folds.artifacts import CHUNK, REVISION
-from gears_schemas.op import REDACT
 from gears_schemas.wire import Cursor
 
 
@@ -49,7 +47,6 @@ class Exchange:
         self.pushed = 0
         self.pulled = 0
         self.healed = 0  # ops that the server had lost
-        self.files_changed = False
 
     @property
     def newly_parked(self) -> int:
@@ -186,7 +183,6 @@ class Exchange:
             replica.log.extend([numbers[id] for id in order[passed:]], digests[passed + 1 :])
             self._note_outcome(reply, end, is_last)
         self.pulled += len(early) + len(new)
-        self.files_changed |= any(op.kind in (REVISION, CHUNK, REDACT) for op in ops)
         return True
 
     def _note_outcome(self, reply: Reply, end: Cursor, is_last: bool) -> None:

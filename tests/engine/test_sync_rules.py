@@ -12,14 +12,6 @@ from gears_schemas.errors import GearsError, Unreachable
 PLAN = "free--plan.md"
 
 
-@pytest.fixture
-def pair(cloud):
-    a, b = cloud.device("a"), cloud.device("b")
-    a.save_artifact(name=PLAN, body="v1")
-    cloud.settle(a, b)
-    return a, b
-
-
 def test_an_op_stays_pending_until_the_cursor_has_passed_it(cloud, pair, monkeypatch):
     a, b = pair
     before = cloud.backup()

@@ -15,14 +15,6 @@ from tests.support.lab import eventually
 PLAN = "free--plan.md"
 
 
-@pytest.fixture
-def pair(cloud):
-    a, b = cloud.device("a"), cloud.device("b")
-    a.save_artifact(name=PLAN, body="v1")
-    cloud.settle(a, b)
-    return a, b
-
-
 def test_h22_an_editors_save_is_no_delete(lab, server, settle):
     a, b = lab.device("a", server.url), lab.device("b", server.url)
     a.run("artifact", "save", PLAN, input="start")

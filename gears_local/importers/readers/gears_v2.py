@@ -13,8 +13,6 @@ from gears_schemas import limits, times
 from gears_schemas.ids import folded
 from gears_schemas.markdown import sections, split_front_matter
 
-FOLDERS = ("context", "memory", "instructions", "decisions", "story", "backlog", "consults", "sessions")
-
 _PREFIXES = {"decisions": "adr", "story": "story"}
 _KINDS = {
     "next": r"\b(next|todo|to do|follow.?ups?|remaining|pick up)\b",
