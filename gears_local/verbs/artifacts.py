@@ -102,7 +102,7 @@ def _unchanged_base(ctx: Context, id: str, current: Json, base: str | None, cont
         why = f"{name} exists, and you have not read it."
         diff = difference(content_of(ctx, current), content, "what is there now", "what you are saving")
     cut = diff if len(diff) <= _SHOWN_DIFFERENCE else diff[:_SHOWN_DIFFERENCE] + "\n..."
-    advice = "Fetch it, work your change in, and save again; or replace it with --force."
+    advice = "Fetch it, work your change in, and save again with its revision as --base; or replace it with --force."
     raise GearsError("stale", f"{why} {advice}\n{cut}".rstrip())
 
 

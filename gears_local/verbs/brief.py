@@ -146,4 +146,10 @@ def _artifact_part(ctx: Context, name: str) -> Iterator[Part]:
         yield Part(version["name"], f"Binary, {version['size']:,} bytes.")
         return
     warning = "(In conflict: this is one of its versions.)\n" if len(live_versions(ctx, id)) > 1 else ""
-    yield Part(version["name"], warning + text.removeprefix("\ufeff"), mark=(id, version["revision"]))
+    # The revision comes last, so that only a reader of the whole text has a base for a save.
+    whole = (
+        warning
+        + text.removeprefix("\ufeff").rstrip()
+        + f"\n(revision {record_text.short_id(version['revision'])})"
+    )
+    yield Part(version["name"], whole, mark=(id, version["revision"]))

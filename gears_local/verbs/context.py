@@ -37,6 +37,7 @@ class Caller(NamedTuple):
     host: str | None = None
     source: str = "agent"
     device: Device | None = None
+    connection: str = ""  # tells apart a holder's conversations, where the door can
 
 
 class Project(NamedTuple):
@@ -217,12 +218,19 @@ class Context:
 
     # What this holder has read. It is local, and never syncs.
 
+    @cached_property
+    def _readers(self) -> list[str]:
+        """A connection goes by what it has read itself, and otherwise by what its holder has."""
+        own = [f"{self.holder} {self.caller.connection}"] if self.caller.connection else []
+        return [*own, self.holder]
+
     def mark(self, what: str) -> str | None:
-        return self.replica.marks.get(self.holder, what)
+        return next(filter(None, (self.replica.marks.get(reader, what) for reader in self._readers)), None)
 
     def set_mark(self, what: str, value: str) -> None:
-        if self.mark(what) != value:
-            self.replica.marks.set(self.holder, what, value)
+        for reader in self._readers:
+            if self.replica.marks.get(reader, what) != value:
+                self.replica.marks.set(reader, what, value)
 
 
 def present(**values: Any) -> Json:
