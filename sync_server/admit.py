@@ -20,27 +20,33 @@ _MOST_MARKS = 100
 _MOST_AHEAD = 100
 
 
+class _Stopped(Exception):
+    """Ends an exchange with this envelope, and with nothing written."""
+
+
 def exchange(tenant: Tenant, page: bytes) -> bytes:
     envelope, lines = wire.unpack(page, "the server", "this device")
-    cursor = Cursor.from_json(envelope.get("cursor"))
+    cursor, marks = Cursor.from_json(envelope.get("cursor")), envelope.get("marks")
     ops, refusals = _parse(lines)
-    with tenant.turn:
-        with tenant.reading() as writer:
-            if stopped := _check_cursor(tenant, cursor, envelope.get("marks")):
-                return wire.pack(lambda _: stopped, [])[0]
-            must_decide = ops or has_lapsed_claims(tenant.replica, writer.now())
-            if not must_decide:
-                answer = _Answer(tenant, cursor, ops, refusals)
-        if must_decide:
-            # Another process may restore the log between any two of these transactions.
-            with tenant.writing() as writer:
-                if not _check_cursor(tenant, cursor, None):
+    try:
+        # Another process may restore the log between any two of these transactions, so each checks the cursor.
+        with tenant.turn.to_write() if ops else tenant.turn:
+            if ops or _has_lapsed_claims(tenant):
+                with tenant.writing() as writer:
+                    _check_cursor(tenant, cursor, marks)
                     _admit(writer, ops, refusals)
             with tenant.reading():
-                if restored := _check_cursor(tenant, cursor, None):
-                    return wire.pack(lambda _: restored, [])[0]
+                _check_cursor(tenant, cursor, marks)
                 answer = _Answer(tenant, cursor, ops, refusals)
+    except _Stopped as stop:
+        stopped: Json = stop.args[0]
+        return wire.pack(lambda _: stopped, [])[0]
     return answer.packed()
+
+
+def _has_lapsed_claims(tenant: Tenant) -> bool:
+    with tenant.reading() as writer:
+        return has_lapsed_claims(tenant.replica, writer.now())
 
 
 def _parse(lines: list[bytes]) -> tuple[dict[int, Op], dict[int, GearsError]]:
@@ -54,7 +60,7 @@ def _parse(lines: list[bytes]) -> tuple[dict[int, Op], dict[int, GearsError]]:
     return ops, refusals
 
 
-def _check_cursor(tenant: Tenant, cursor: Cursor, marks: Any) -> Json | None:
+def _check_cursor(tenant: Tenant, cursor: Cursor, marks: Any) -> None:
     """† If the digest does not match, this server has lost history, and admits nothing until it is healed."""
     log = tenant.replica.log
     if cursor.log not in ("", tenant.replica.setting("log")):
@@ -64,7 +70,9 @@ def _check_cursor(tenant: Tenant, cursor: Cursor, marks: Any) -> Json | None:
             "workspace over to this one: `gears login URL --move`.",
         )
     if marks is None:
-        return None if log.digest_at(cursor.seq) == cursor.digest else {"diverged": True}
+        if log.digest_at(cursor.seq) != cursor.digest:
+            raise _Stopped({"diverged": True})
+        return
     if (
         type(marks) is not list
         or len(marks) > _MOST_MARKS
@@ -72,9 +80,8 @@ def _check_cursor(tenant: Tenant, cursor: Cursor, marks: Any) -> Json | None:
     ):
         raise GearsError("malformed_page", f"`marks` is a list of at most {_MOST_MARKS} [seq, digest] pairs.")
     points = (Cursor.from_json({"log": "", "seq": seq, "digest": digest}) for seq, digest in marks)
-    return {
-        "common": max((point.seq for point in points if log.digest_at(point.seq) == point.digest), default=0)
-    }
+    shared = (point.seq for point in points if log.digest_at(point.seq) == point.digest)
+    raise _Stopped({"common": max(shared, default=0)})
 
 
 def _admit(writer: Writer, ops: dict[int, Op], refusals: dict[int, GearsError]) -> None:

@@ -36,7 +36,7 @@ class Server:
         self.data = data.absolute()
         self.public_url = public_url  # as devices and browsers reach it, with no slash at the end
         self.world = world or World()
-        self.events = Events()
+        self.events = Events(lambda account: self.accounts.live_ids(account))
         if database:
             self._use_postgres(database, most_open)
         else:

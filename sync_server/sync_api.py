@@ -14,6 +14,7 @@ from gears_schemas import wire
 from gears_schemas.errors import GearsError
 from sync_server import admit
 from sync_server.auth.accounts import Device
+from sync_server.events import Listener
 from sync_server.http import bearer, json_response, read_body, server_of
 from sync_server.server import Server
 
@@ -37,27 +38,35 @@ def projects(request: Request) -> Response:
 
 
 async def events(request: Request) -> Response:
-    return length_stream(server_of(request), await run_in_threadpool(bearer, request))
+    device = await run_in_threadpool(bearer, request)
+    return length_stream(server_of(request), device, request.query_params.get("pages") == "1")
 
 
-def length_stream(server: Server, device: Device) -> Response:
-    """Server-sent events, each the length of the tenant's log. It ends once the device is revoked.
+def length_stream(server: Server, device: Device, with_pages: bool = False) -> Response:
+    """Server-sent events, each the length of the tenant's log, and perhaps the page that brought it there.
 
-    It also ends if the database fails or the log was restored, since a device syncs when it connects again.
+    It ends once the device is revoked. It also ends if the database fails or the log was restored, since a
+    device syncs when it connects again.
     """
     server.events.check_room(device.account)
+    listener = Listener(device.id if with_pages else None)
 
     def length() -> int | None:
         return server.tenants.length(device.account) if server.accounts.device(device.id) else None
 
     async def messages() -> AsyncIterator[bytes]:
-        told, lengths = 0, server.events.lengths(device.account, lambda: run_in_threadpool(length))
+        told, lengths = 0, server.events.lengths(device.account, lambda: run_in_threadpool(length), listener)
         with suppress(GearsError):
             async with aclosing(lengths):
                 async for grown in lengths:
                     if grown < told:
                         return
-                    yield b"data: %d\n\n" % (told := grown)
+                    pages, told = list(listener.pages), grown
+                    listener.pages.clear()
+                    said = [b"data: %d %s\n\n" % page for page in pages]
+                    if not pages or pages[-1][0] < grown:
+                        said.append(b"data: %d\n\n" % grown)
+                    yield b"".join(said)
 
     return EventSourceResponse(messages(), ping=3600)
 

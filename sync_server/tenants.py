@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from gears_local.verbs.writer import World, Writer
 from gears_schemas import limits, wire
 from gears_schemas.errors import GearsError, Json
 from sync_server import logs
+from sync_server.events import Tail
 
 _IDLE_SECONDS = 0.5
 
@@ -26,17 +28,26 @@ _IDLE_SECONDS = 0.5
 class Turn:
     """A re-entrant lock that calls `begin` whenever a thread takes it anew. `lock` is the same, without that."""
 
-    def __init__(self, begin: Callable[[], None]) -> None:
+    def __init__(self, begin: Callable[[bool], None]) -> None:
         self.lock = threading.RLock()
         self._begin = begin
         self._depth = 0
 
-    def __enter__(self) -> None:
+    @contextmanager
+    def to_write(self) -> Iterator[None]:
+        """For a turn that begins with a write, and reads nothing before it."""
+        self.__enter__(will_write=True)
+        try:
+            yield
+        finally:
+            self.__exit__()
+
+    def __enter__(self, will_write: bool = False) -> None:
         self.lock.acquire()
         self._depth += 1
         try:
             if self._depth == 1:
-                self._begin()
+                self._begin(will_write)
         except BaseException:
             self.__exit__()
             raise
@@ -55,7 +66,7 @@ class Tenant(Record):
     keeps_pending = False
 
     def __init__(
-        self, path: Path, world: World, announce: Callable[[int], None] = lambda length: None
+        self, path: Path, world: World, announce: Callable[[int, Tail], None] = lambda length, tail: None
     ) -> None:
         self.path, self.world = path, world
         super().__init__(self._open(), world)
@@ -71,7 +82,7 @@ class Tenant(Record):
                 replica.set("log", replica.setting("log") or self.world.random(10).hex())
         return replica
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, will_write: bool) -> None:
         """Begins each turn. This file is the log itself, so it is never behind, but a restore can replace it."""
         try:
             self.replica.db.check_in_place()
@@ -112,7 +123,14 @@ class Tenant(Record):
         if rows:
             self.ops_written += len(rows)
             self._note_growth()
-            self._announce(start + len(rows))
+            self._announce(start + len(rows), self.tail)
+
+    def tail(self, after: int) -> tuple[wire.Cursor, list[bytes]]:
+        with self.turn, self.replica.read():
+            rows = self.replica.log.after(after, wire.STREAMED_BYTES, wire.STREAMED_OPS)
+            seq = after + len(rows)
+            end = wire.Cursor(self.replica.setting("log"), seq, self.replica.log.digest_at(seq) or b"")
+        return end, [wire.line(*row[1:]) for row in rows]
 
     def call(self, caller: Caller, name: str, given: Mapping[str, Any]) -> Json:
         with self.turn:
@@ -174,7 +192,7 @@ class Tenants:
         self,
         folder: Path,
         world: World,
-        announce: Callable[[str, int], None],
+        announce: Callable[[str, int, Tail], None],
         most_open: int = limits.OPEN_TENANTS,
     ) -> None:
         self.folder, self.most_open = folder, most_open
@@ -191,7 +209,7 @@ class Tenants:
         return self.folder / f"{account}.db"
 
     def _open(self, account: str) -> Tenant:
-        return Tenant(self.path_of(account), self._world, lambda length: self._announce(account, length))
+        return Tenant(self.path_of(account), self._world, partial(self._announce, account))
 
     def _open_for_devices(self, account: str) -> Tenant:
         try:

@@ -11,7 +11,7 @@ from typing import Any
 
 from gears_local.daemon.watcher import watch
 from gears_local.store.schema import VIEWS_VERSION
-from gears_local.sync.stream import listen
+from gears_local.sync.stream import News, listen, take_pages
 from gears_local.workspace import Workspace
 from gears_local.workspace.link import server_at
 from gears_local.workspace.wake import pipe_in, wake
@@ -28,7 +28,7 @@ class Syncer:
         self._workspace, self._poll, self._report = workspace, poll, report
         self._stop = threading.Event()
         self._changed_names: SimpleQueue[set[str]] = SimpleQueue()
-        self._announcements: SimpleQueue[int | None] = SimpleQueue()
+        self._announcements: SimpleQueue[News | None] = SimpleQueue()
         self._exchange_at = self._scan_at = 0.0
         self._index_at = float("inf")
         self._retry_in = 0.0  # above zero while the server is failing
@@ -79,6 +79,8 @@ class Syncer:
         """Do whatever is due. A failure is said once, and tried again."""
         if self._workspace.replica.setting("server") != self._url:
             self._listen()
+        with self._reporting("news"):
+            self._hear()
         with self._reporting("folder"):
             self._scan()
         if self._is_exchange_due():
@@ -126,11 +128,24 @@ class Syncer:
         if outcome.unsettled:
             self._scan_at = min(self._scan_at, time.monotonic() + _RESTING_SECONDS)
 
+    def _hear(self) -> None:
+        """Store the ops that the stream brought. If the server has more, an exchange is due."""
+        heard = [self._announcements.get() for _ in range(self._announcements.qsize())]
+        if not heard:
+            return
+        replica = self._workspace.replica
+        held = replica.log.end()[0]
+        try:
+            if pages := [news.page for news in heard if news and news.page and news.length > held]:
+                take_pages(replica, pages)
+                held = replica.log.end()[0]
+                self._workspace.link.follow_project()
+        finally:
+            if any(news is None or news.length > held for news in heard):
+                self._exchange_at = 0
+
     def _is_exchange_due(self) -> bool:
         replica, is_due = self._workspace.replica, time.monotonic() >= self._exchange_at
-        while not self._announcements.empty():
-            length = self._announcements.get()
-            is_due |= length is None or length > replica.log.end()[0]
         if is_due or self._retry_in:
             return is_due
         return bool(replica.setting("has_server") and replica.db.value("SELECT 1 FROM pending LIMIT 1"))

@@ -74,7 +74,7 @@ class Link:
             meet(self._workspace, server)
         exchange = Exchange(self._replica, server, self._workspace.record.world.clock, **options)
         exchange.run()
-        self._follow_project()
+        self.follow_project()
         return exchange
 
     def try_briefly(self, timeout: float = 2, **options: Any) -> bool:
@@ -84,7 +84,7 @@ class Link:
         except GearsError:
             return False
 
-    def _follow_project(self) -> None:
+    def follow_project(self) -> None:
         """A lone repository goes where its project goes, when another device moves that to a workspace."""
         workspace = self._workspace
         workspace.keep_up()

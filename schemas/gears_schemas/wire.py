@@ -14,6 +14,7 @@ VERSION = 1
 CONTENT_TYPE = "application/x-gears-page"
 PLAIN_TARGET = 3 * limits.MB  # ordinary ops of this size pack to a little under one page
 HEARTBEAT_SECONDS = 10  # at most this long between events on a stream
+STREAMED_OPS, STREAMED_BYTES = 64, 64 * limits.KB  # a log that grows by more is announced without its ops
 ECHO = b"="  # then an index: "the op that you sent in that place"
 _CHECK = 6  # hex digits of the id that travel with an op, to catch bytes that rotted on a disk
 

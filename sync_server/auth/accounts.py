@@ -169,6 +169,10 @@ class Accounts:
         sql = f"SELECT {_DEVICE} FROM devices WHERE account = ? AND {_LIVE} ORDER BY created, id"
         return list(map(_device, self.sql.rows(sql, account, self._clock())))
 
+    def live_ids(self, account: str) -> list[str]:
+        sql = f"SELECT id FROM devices WHERE account = ? AND {_LIVE}"
+        return [id for (id,) in self.sql.rows(sql, account, self._clock())]
+
     def revoke(self, account: str, id_prefix: str) -> str:
         start = id_prefix.strip().lower()
         found = [

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from gears_local.store.replica import Replica
 from gears_local.verbs.writer import World, Writer
-from gears_schemas import wire
+from gears_schemas import limits, wire
 from gears_schemas.errors import GearsError
 from gears_schemas.op import DROPPED, REDACT, op_id, stored
 from gears_schemas.wire import Cursor
 from sync_server import logs
+from sync_server.events import Tail
 from sync_server.postgres.log import SharedLog
 from sync_server.tenants import Tenant
 
@@ -23,7 +24,9 @@ class Follower(Tenant):
     So the replica is always a prefix of that log, unless the log was restored. Then it is filled anew.
     """
 
-    def __init__(self, path: Path, world: World, announce: Callable[[int], None], shared: SharedLog) -> None:
+    def __init__(
+        self, path: Path, world: World, announce: Callable[[int, Tail], None], shared: SharedLog
+    ) -> None:
         self._shared = shared
         self._is_unusable = False
         super().__init__(path, world, announce)
@@ -46,19 +49,21 @@ class Follower(Tenant):
         replica.marks = self._shared
         return replica
 
-    def _catch_up(self) -> None:
-        head = self._shared.head()
+    def _catch_up(self, will_write: bool) -> None:
+        """A write learns the log's end as it takes the lock, which saves asking first."""
         if not self._is_unusable:
             try:
                 with self._minding_damage():
                     self.replica.db.check_in_place()
-                    return self._follow(head)
+                    with self.replica.read():
+                        is_filled = self.replica.cursor().seq > 0
+                    return None if will_write and is_filled else self._follow(self._shared.head())
             except GearsError as error:
                 if error.code not in (*_UNUSABLE, "replica_gone"):
                     raise
         self.replica.close()
         self.replica = self._open()
-        return self._follow(head)
+        return self._follow(self._shared.head())
 
     @contextmanager
     def _minding_damage(self) -> Iterator[None]:
@@ -123,8 +128,19 @@ class Follower(Tenant):
             yield writer
 
     @contextmanager
-    def _placing(self) -> Iterator[Writer]:
+    def _locked(self) -> Iterator[Cursor]:
+        """A replica that is far behind catches up first, so that the other nodes do not wait for that."""
         with self._shared.locked() as head:
+            if 0 <= head.seq - self.replica.log.newest() <= limits.PAGE_OPS:
+                yield head
+                return
+        self._catch_up(will_write=False)
+        with self._shared.locked() as head:
+            yield head
+
+    @contextmanager
+    def _placing(self) -> Iterator[Writer]:
+        with self._locked() as head:
             try:
                 with self._minding_damage():
                     self._follow(head)
@@ -147,7 +163,7 @@ class Follower(Tenant):
     def copy_to(self, path: Path) -> None:
         with self.turn:
             marks = self._shared.marks()  # first, so that none of them is ahead of the copy
-            self._catch_up()
+            self._catch_up(will_write=False)
             super().copy_to(path)
         with closing(Replica(path)) as copy, copy.write():
             for mark in marks:

@@ -17,11 +17,15 @@ from sync_server.postgres.connections import Connection, Pool
 CHANNEL = "gears"  # a message is a node, an account, its log's length, and 1 after a purge or else 0
 
 _HEAD = "SELECT log, length, digest FROM tenants WHERE account = $1"
-_PAGE = f"""
-SELECT id, header, body, digest FROM (
+_SOME = """
+SELECT id, header, body, digest{also} FROM (
     SELECT *, sum(octet_length(header) + octet_length(body)) OVER (ORDER BY seq) AS size
-    FROM ops WHERE account = $1 AND seq > $2 AND seq <= $2 + {limits.PAGE_OPS}
-) AS page WHERE size <= {wire.PLAIN_TARGET} ORDER BY seq"""
+    FROM ops WHERE account = $1 AND seq > $2 AND seq <= $2 + {ops}
+) AS page WHERE size <= {size} ORDER BY seq"""
+_PAGE = _SOME.format(also="", ops=limits.PAGE_OPS, size=wire.PLAIN_TARGET)
+_TAIL = _SOME.format(
+    also=", (SELECT log FROM tenants WHERE account = $1)", ops=wire.STREAMED_OPS, size=wire.STREAMED_BYTES
+)
 _APPEND = """
 WITH added AS (
     INSERT INTO ops SELECT $1, $2 + place, id, digest, header, body
@@ -59,6 +63,13 @@ class SharedLog:
     def page_after(self, seq: int) -> list[tuple[str, bytes, bytes, bytes]]:
         """The next ops: each one's id, header and body, and the log's digest up to it."""
         return self._rows(_PAGE, seq)
+
+    def tail(self, after: int) -> tuple[Cursor, list[bytes]]:
+        """As `Tenant.tail`, with no replica."""
+        if not (rows := self._rows(_TAIL, after)):
+            return Cursor(), []
+        *_, digest, log = rows[-1]
+        return Cursor(log, after + len(rows), digest), [wire.line(*row[:3]) for row in rows]
 
     @contextmanager
     def locked(self) -> Iterator[Cursor]:

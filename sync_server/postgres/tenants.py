@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -36,9 +37,7 @@ class Followers(Tenants):
 
     def _open(self, account: str) -> Tenant:
         shared = SharedLog(self._pool, account, self._node)
-        return Follower(
-            self.path_of(account), self._world, lambda length: self._announce(account, length), shared
-        )
+        return Follower(self.path_of(account), self._world, partial(self._announce, account), shared)
 
     def length(self, account: str) -> int:
         """It opens no replica, so an idle stream costs a node no more than its socket."""
@@ -68,7 +67,7 @@ class Followers(Tenants):
         match news.split():
             case [node, account, length, purged] if length.isdecimal():
                 if node != self._node:
-                    self._announce(account, int(length))
+                    self._announce(account, int(length), SharedLog(self._pool, account, self._node).tail)
                 if purged == "1":
                     self._sweep_due.set()
 

@@ -29,7 +29,7 @@ def farm(postgres_farm):
 
 def test_a_write_that_postgresql_does_not_commit_is_neither_kept_nor_announced(farm, postgres):
     tenant, heard = farm.tenant, []
-    before, tenant._announce = tenant.cursor(), heard.append
+    before, tenant._announce = tenant.cursor(), lambda *news: heard.append(news)
     with pytest.raises(GearsError, match="did not answer"), tenant.writing():
         tenant.call(CHAT, "add_session_entry", ENTRY)
         sql = (

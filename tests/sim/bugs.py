@@ -78,8 +78,8 @@ BUGS = {
     # † Every request's digest is checked.
     "digest-is-not-checked": Bug(
         "sync_server.admit",
-        "log.digest_at(cursor.seq) == cursor.digest else",
-        "cursor.seq <= log.end()[0] else",
+        "log.digest_at(cursor.seq) != cursor.digest:",
+        "cursor.seq > log.end()[0]:",
     ),
     # † A rewind marks every later op pending.
     "rewind-offers-nothing": Bug(

@@ -40,7 +40,7 @@ class Proxy:
                 self.end_headers()
 
             def forward(self, body):
-                if self.path == "/v1/events":
+                if self.path.startswith("/v1/events"):
                     self.begin(200, "text/event-stream", {})
                     proxy.streams += 1
                     proxy._closed.wait()
