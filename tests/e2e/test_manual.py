@@ -2,34 +2,15 @@
 
 import json
 import re
-import subprocess
 import urllib.request
-from pathlib import Path
 
 import pytest
 import zstandard
 from blake3 import blake3
 
 from gears_schemas import folds
+from tests.e2e.pages import PAGES, TOP, prose
 from tests.support.lab import PASSWORD
-
-TOP = Path(__file__).parents[2]
-PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
-
-
-def prose(page):
-    return re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text())
-
-
-def test_the_quick_start_runs(lab):
-    a = lab.machine("a")
-    a.git("init", "-q")
-    block = re.search(r"(?s)```console\n(.*?)```", PAGES[0].read_text())[1]
-    script = re.sub(r"(?m)^\$ ", "", block)
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=a.path, env=a.env, capture_output=True, text=True, check=True
-    )
-    assert "SHOP-1 doing" in done.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
