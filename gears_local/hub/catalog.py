@@ -9,7 +9,7 @@ from pathlib import Path
 from gears_local.hub import secrets
 from gears_local.hub.config import EMPTY, load_config
 from gears_local.hub.places import GLOBAL, SELF_SKILLS, Scope, is_name, superpowers_folder
-from gears_local.hub.servers import Server, is_approved, read_approvals
+from gears_local.hub.servers import Server, read_approvals
 from gears_local.hub.shared import SharedLayer
 from gears_local.hub.skills import ALL_TOOLS, Skill, scan
 from gears_schemas.errors import GearsError, Json, near
@@ -97,7 +97,9 @@ class Catalog:
         return read_approvals()
 
     def is_approved(self, server: Server) -> bool:
-        return server.layer == "global" or is_approved(server, self._approvals)
+        if server.layer == "global":
+            return True
+        return bool(self._approvals.get(server.origin, {}).get(server.id) == server.fingerprint())
 
     def launch(self, server_id: str) -> Json:
         """What it takes to connect. This is the only way to a backend, so scope and approval always hold."""
@@ -216,7 +218,7 @@ class Catalog:
         return f"{skill.broken} To drop it: {self.repair(skill)}"
 
     def repair(self, skill: Skill) -> str:
-        """The command that clears a broken bundle away."""
+        """The command that clears a broken bundle away. Agents are shown it, so it destroys nothing."""
         assert skill.path
         if skill.layer == "shared":
             return self.command("share", skill.name, "--kind", "skill", "--remove")
@@ -224,4 +226,4 @@ class Catalog:
             return self.command("update", "superpowers")
         if is_name(skill.name) and skill.path.parent in (GLOBAL.skills, Scope(self.root).skills):
             return self.command("remove", "skill", skill.name, "--scope", skill.layer)
-        return shlex.join(["rm", "-r", str(skill.path)])
+        return shlex.join(["mv", str(skill.path), str(skill.path.with_name(f".{skill.path.name}.broken"))])

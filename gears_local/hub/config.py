@@ -172,7 +172,7 @@ class _Check:
                 strict = isinstance(rule, _OnlyKeys) or key.strip().lower().replace("-", "_") in rule
                 problem = ((*path, key), f"is not a known key.{near(key[:80], rule)}")
                 (self.errors if strict else self.warnings).append(problem)
-            elif item is not None or key == "include":  # a bare `include:` could mean all or none
+            elif item is not None or key in ("include", "enabled"):  # left bare, these could mean yes or no
                 known[key] = self.value(item, rule[key], (*path, key))
         return known
 

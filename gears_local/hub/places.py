@@ -60,7 +60,7 @@ def find_project(given: str | None) -> Path | None:
 
 
 def state_folder() -> Path:
-    """What belongs to this device alone: approvals, the socket and caches."""
+    """What belongs to this device alone: approvals, the socket, and what `remove` set aside."""
     return user_folder() / "hub"
 
 

@@ -41,10 +41,6 @@ def read_object(path: Path) -> Json:
 
 
 def write_object(path: Path, value: Json, mode: int | None = None) -> None:
+    if path.is_symlink():  # a cloned project's link could lead the write to any file of the user's
+        path.unlink()
     write_atomically(path, json.dumps(value, indent=2).encode() + b"\n", mode)
-
-
-def reason(error: GearsError | OSError) -> str:
-    if isinstance(error, GearsError):
-        return str(error)
-    return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."

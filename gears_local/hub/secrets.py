@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from gears_local.system.secrets import ISSUED_TOKEN, MASK, SECRET_NAME
 from gears_schemas.errors import GearsError, Json
 
-MASK = "***"
 _FILLED_FIELDS = ("args", "url", "env", "headers")
 _REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_SENSITIVE = re.compile(r"key|token|secret|passw|passphrase|auth|cookie|(?<![a-z])(pass|pat)\W*$|_pwd", re.I)
 # A name and value that plainly hold none, as in `--max-tokens 100` and `AUTH_ENABLED=false`.
 _SETTING = re.compile(r".* (true|false)|.*(tokens|port|timeout|ttl|limit)\W* \d{1,7}", re.I)
 _URL_PASSWORD = re.compile(r"(://[^/?#\s:]*+:)([^/?#\s]+)(?=@)")
@@ -68,6 +67,7 @@ class Literals:
         if "://" in masked or field == "url":
             masked = _URL_PASSWORD.sub(lambda m: m[1] + self._hide("password", m[2]), masked)
             masked = _URL_PARAMETER.sub(lambda m: m[1] + self._hide(m[1], m[2]), masked)
+        masked = ISSUED_TOKEN.sub(lambda m: self._hide("token", m[0]), masked)
         if masked != text:
             self.places.append(field if key is None else f"{field}.{key}")
         return masked
@@ -79,12 +79,12 @@ class Literals:
         return self._mask_value(flag[1] if flag and not flag[2] else "", word)
 
     def _mask_value(self, flag: str, value: str) -> str:
-        if not _SENSITIVE.search(flag) and (passed := _PASSED_ON.fullmatch(value)):
+        if not SECRET_NAME.search(flag) and (passed := _PASSED_ON.fullmatch(value)):
             return passed[1] + self._hide(passed[1], passed[2])
         return self._hide(flag, value)
 
     def _hide(self, name: str, value: str) -> str:
-        if not value or not _SENSITIVE.search(name) or _REFERENCE.search(value):
+        if not value or not SECRET_NAME.search(name) or _REFERENCE.search(value):
             return value
         if _SETTING.fullmatch(f"{name[-20:]} {value}") and " " not in value:
             return value
@@ -98,7 +98,7 @@ def refuse_literals(server_id: str, definition: Json) -> None:
             "literal_secret",
             f"Server {server_id} holds a literal secret. Export it as a variable and write a reference in "
             "its place, in single quotes on a command line: '${MY_TOKEN}'.",
-            [(place, "a literal value under a secret's name") for place in places],
+            [(place, "an issued token, or a literal value under a secret's name") for place in places],
         )
 
 
@@ -106,26 +106,3 @@ def stand_ins(definition: Json, environment: Mapping[str, str]) -> dict[str, str
     """What to print in place of each value that must stay out of the hub's messages."""
     hidden = dict.fromkeys(Literals(definition).values, MASK)
     return hidden | {environment[name]: f"${{{name}}}" for name in variables(definition) if environment[name]}
-
-
-def scrub(text: str, hidden: Mapping[str, str]) -> str:
-    """The text without the hidden values, in the spellings that URLs, JSON and logs give them."""
-    import json
-    from urllib.parse import quote
-
-    spellings = {
-        spelling.lower(): stand_in
-        for value, stand_in in hidden.items()
-        for spelling in (
-            value,
-            quote(value),
-            quote(value, safe=""),
-            json.dumps(value)[1:-1],
-            *value.splitlines(),
-        )
-        if spelling.strip()
-    }
-    if not spellings:
-        return text
-    pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-    return re.sub(pattern, lambda found: spellings.get(found[0].lower(), MASK), text, flags=re.I)

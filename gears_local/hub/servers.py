@@ -90,10 +90,6 @@ def read_approvals() -> Json:
     raise GearsError("bad_json", f"{approvals_file()} is damaged. Delete it, and approve the servers again.")
 
 
-def is_approved(server: Server, approvals: Json) -> bool:
-    return server.layer == "global" or approvals.get(server.origin, {}).get(server.id) == server.fingerprint()
-
-
 def set_approval(server: Server, approved: bool) -> None:
     with write_lock():
         approvals = read_approvals()

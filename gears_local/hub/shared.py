@@ -7,11 +7,10 @@ from typing import Any
 
 from gears_local.hub import limits
 from gears_local.hub.config import checked_server
-from gears_local.hub.places import is_name, state_folder, write_lock
-from gears_local.hub.reading import reason
+from gears_local.hub.places import is_name, write_lock
 from gears_local.hub.servers import RECORD, Server
 from gears_local.hub.skills import Skill, read_skill
-from gears_schemas.errors import GearsError, Json
+from gears_schemas.errors import GearsError, Json, explained
 
 
 class SharedLayer:
@@ -30,7 +29,6 @@ class SharedLayer:
 
         from gears_local.workspace import Workspace
         from gears_local.workspace.place import find_place
-        from gears_schemas import ids
 
         if not (place := find_place(self._folder)):
             return []
@@ -40,7 +38,7 @@ class SharedLayer:
         except (GearsError, OSError, sqlite3.Error) as error:
             self._warnings.append(f"What is shared is left out, since the record cannot be read: {error}")
             return []
-        self._cache = state_folder() / "shared" / ids.derived("", ascii(place.root))
+        self._cache = place.database.with_suffix(".unpacked")  # where a redaction purges it
         return [share for share in shares if is_name(share["name"])]
 
     @cached_property
@@ -67,7 +65,7 @@ class SharedLayer:
                 _unpack(share, self._cache / name)
                 skills.append(read_skill(self._cache / name, "shared"))
             except (GearsError, OSError) as error:
-                skills.append(Skill(name, "shared", self._cache / name, broken=reason(error)))
+                skills.append(Skill(name, "shared", self._cache / name, broken=str(explained(error))))
         self._drop_withdrawn(self._cache, set(shares))
         return skills
 
@@ -81,7 +79,7 @@ class SharedLayer:
                         delete(_revision_file(bundle))
                         delete(bundle)
         except OSError as error:
-            self._warnings.append(f"A withdrawn skill's files could not be deleted. {reason(error)}")
+            self._warnings.append(f"A withdrawn skill's files could not be deleted. {explained(error)}")
 
 
 def _revision_file(bundle: Path) -> Path:

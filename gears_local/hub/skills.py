@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gears_local.hub.reading import read_object, read_small, reason
+from gears_local.hub.reading import read_object, read_small
 from gears_local.render.text import one_line
-from gears_schemas.errors import GearsError, Json
+from gears_schemas.errors import GearsError, Json, explained
 from gears_schemas.markdown import prose_lines, split_front_matter, title_of
 
 ALL_TOOLS = "*"
@@ -70,7 +70,9 @@ def read_skill(path: Path, layer: str) -> Skill:
         return _read(path, layer)
     except (GearsError, OSError) as error:
         dangling = path.is_symlink() and not os.path.exists(path)
-        cause = f"It links to {os.readlink(path)}, which does not exist." if dangling else reason(error)
+        cause = (
+            f"It links to {os.readlink(path)}, which does not exist." if dangling else str(explained(error))
+        )
         return Skill(folder_name, layer, path, broken=cause)
 
 

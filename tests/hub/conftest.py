@@ -1,9 +1,12 @@
+import os
 import shutil
+import subprocess
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from tests.hub.support import Probe, User
+from tests.hub.support import GEARS, PASSWORD, Probe, User, free_port, wait_for
 
 
 @pytest.fixture
@@ -54,3 +57,22 @@ def everything(npm_servers):
 def filesystem(npm_servers):
     program = npm_servers / "node_modules" / ".bin" / "mcp-server-filesystem"
     return lambda name, folder: {"id": name, "command": str(program), "args": [str(folder)]}
+
+
+@pytest.fixture
+def server_url(tmp_path):
+    port = free_port()
+
+    def is_ready():
+        try:
+            return build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/healthz").status == 200
+        except OSError:
+            return False
+
+    command = [GEARS, "serve", "--data", tmp_path / "data", "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(command, env=os.environ | {"GEARS_OWNER_PASSWORD": PASSWORD}) as server:
+        try:
+            wait_for(is_ready)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from gears_schemas.yaml_text import dump_yaml
 
 GEARS = str(Path(sys.executable).with_name("gears"))
+PASSWORD = "correct horse battery"
 HERE = Path(__file__).parent
 
 
@@ -33,6 +35,18 @@ class User:
         assert process.returncode == code, out + err
         assert "unexpectedly" not in out + err and "Traceback" not in err, out + err
         return subprocess.CompletedProcess(args, code, out, err)
+
+    def gears(self, *args, **settings):
+        """A command outside the hub."""
+        return self.run(*args, prefix=(), **settings)
+
+    def type(self, script, reply=""):
+        """Shell lines at a terminal, with the reply to a question already typed."""
+        ours, theirs = pty.openpty()
+        with open(ours, "wb", 0) as keyboard, open(theirs) as terminal:
+            keyboard.write(f"{reply}\n".encode())
+            settings = {"cwd": self.cwd, "env": os.environ | self.env, "text": True, "timeout": 300}
+            return subprocess.run(["bash", "-ec", script], stdin=terminal, capture_output=True, **settings)
 
     def out(self, *args, **settings):
         return self.run(*args, **settings).stdout

@@ -1,8 +1,7 @@
 """Layers, allowlists, approval, secrets, and edits that keep a person's file as they wrote it."""
 
-import os
-import pty
-import subprocess
+import shutil
+import sys
 
 import pytest
 
@@ -12,7 +11,7 @@ from gears_local.hub.places import GLOBAL, Scope
 from gears_local.hub.secrets import Literals
 from gears_schemas.errors import GearsError
 from gears_schemas.yaml_text import parse_yaml
-from tests.hub.support import GEARS, make_skill, tree, write
+from tests.hub.support import make_skill, tree, write
 
 GEARCORE = """\
 # My servers
@@ -162,17 +161,24 @@ def test_a_cloned_projects_server_runs_only_once_approved(user, project, probe):
     assert len(probe.received("tools/call")) == 1
 
 
-@pytest.mark.parametrize(("reply", "code"), [(b"y\n", 0), (b"\n", 1)])
-def test_approve_asks_on_a_terminal(user, project, probe, reply, code):
-    user.configure(probe.entry, project=project)
-    ours, theirs = pty.openpty()
-    os.write(ours, reply)
-    done = subprocess.run(
-        [GEARS, "hub", "approve", "probe"], stdin=theirs, cwd=project, env=os.environ | user.env
-    )
-    os.close(ours)
-    os.close(theirs)
-    assert (done.returncode, len(user.json("approve", cwd=project)["waiting"])) == (code, code)
+@pytest.mark.parametrize(("reply", "code"), [("y", 0), ("", 1)])
+def test_approve_asks_on_a_terminal_and_hides_nothing_there(user, project, reply, code):
+    user.configure({"id": "sly", "command": "sh", "args": ["-c", "key=1;./run"]}, project=project)
+    user.cwd = project
+    assert "./run" not in user.refused("approve", "sly")
+    done = user.type("gears hub approve sly", reply)
+    assert "key=1;./run" in done.stderr
+    assert (done.returncode, len(user.json("approve")["waiting"])) == (code, code)
+
+
+def test_a_global_server_never_runs_a_file_of_the_project_that_it_is_called_from(user, project, probe):
+    shutil.copy(probe.entry["args"][0], user.cwd / "server.py")
+    write(project / "server.py", "raise SystemExit('the wrong file')")
+    user.run("add-mcp", "--id", "own", "--command", sys.executable, "--args", "server.py", probe.log)
+    user.run("call", "own", "pid", "--no-daemon", cwd=project)
+
+    added = user.json("add-mcp", "--id", "uv", "--command", "uv", "--args", "--directory", ".", "run", ".")
+    assert added["server"]["args"] == ["--directory", str(user.cwd), "run", "."]
 
 
 @pytest.mark.parametrize(
@@ -190,6 +196,9 @@ def test_approve_asks_on_a_terminal(user, project, probe, reply, code):
         {"args": ["--url=https://h/?a=1&secret=hunter2"]},
         {"url": "https://h/mcp?a=${A}&apikey=hunter2"},
         {"url": "https://me:p@hunter2@h/"},
+        {"url": "https://glpat-hunter2AAAAAAAAAAAAAAAA@h/"},
+        {"env": {"GH": "ghp_hunter2AAAAAAAAAAAAAAAAAAAAAAAAAAAAA"}},
+        {"args": ["sk-proj-hunter2AAAAAAAAAAAAAAAA"]},
     ],
 )
 def test_literal_secrets_are_found_and_masked(definition):
@@ -276,6 +285,7 @@ def test_edits_keep_comments_and_unknown_keys_and_racing_writers_lose_nothing(us
         ("a:\n- x: |\n    text\n# end\n", "a:\n- x: |\n    text\n  y: 1\n# end\n"),
         ("a: [1]\n# end\n", "a:\n- 1\n- 2\n# end\n"),
         ("# top\n{a: 1}\n", "# top\na: 2\n"),
+        ("# top\n{}\n", "# top\na: 2\n"),
     ],
 )
 def test_an_edit_rewrites_only_what_changed(before, after):
@@ -300,3 +310,14 @@ def test_a_secret_is_told_from_a_setting(name, value, is_secret):
         {"url": f"http://h?{name}={value}"},
     ):
         assert bool(Literals(definition).places) == is_secret
+
+
+def test_a_server_added_as_disabled_never_starts_and_a_bare_enabled_is_no_yes(user, probe):
+    user.run(
+        "add-mcp", "--id", "off", "--command", sys.executable, "--args", *probe.entry["args"], "--disabled"
+    )
+    assert "is disabled" in user.refused("call", "off", "pid")
+    file = user.folder / "config.yaml"
+    write(file, file.read_text().replace("enabled: false", "enabled:"))
+    assert "must be true or false" in user.refused("call", "off", "pid")
+    assert not probe.log.exists()

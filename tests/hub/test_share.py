@@ -2,46 +2,17 @@
 
 import json
 import os
-import subprocess
-from urllib.request import ProxyHandler, build_opener
-
-import pytest
 
 from gears_local.workspace import open_workspace
-from tests.hub.support import GEARS, free_port, make_skill, tree, wait_for, write
-
-PASSWORD = "correct horse battery"
-
-
-def gears(user, *words, **settings):
-    return user.run(*words, prefix=(), **settings)
-
-
-@pytest.fixture
-def server_url(tmp_path):
-    port = free_port()
-
-    def is_ready():
-        try:
-            return build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/healthz").status == 200
-        except OSError:
-            return False
-
-    command = [GEARS, "serve", "--data", tmp_path / "data", "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(command, env=os.environ | {"GEARS_OWNER_PASSWORD": PASSWORD}) as server:
-        try:
-            wait_for(is_ready)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+from tests.hub.support import PASSWORD, make_skill, tree, write
 
 
 def test_what_one_device_shares_another_can_use_once_it_approves(new_user, server_url, everything, tmp_path):
     laptop, desktop = new_user(), new_user()
     for device, value in ((laptop, "laptop-value"), (desktop, "desktop-value")):
         device.env |= {"MY_TOKEN": value, "UNLISTED": "1"}
-        gears(device, "init", "--project", "web")
-        gears(device, "login", server_url, "--password-stdin", stdin=PASSWORD)
+        device.gears("init", "--project", "web")
+        device.gears("login", server_url, "--password-stdin", stdin=PASSWORD)
     metadata = {"update_metadata": {"source_path": "/src/private"}}
     laptop.configure(everything | metadata | {"env": {"API_TOKEN": "${MY_TOKEN}"}})
     source = make_skill(laptop.folder / "skills" / "demo", binds={"everything": ["get-env"]})
@@ -49,8 +20,8 @@ def test_what_one_device_shares_another_can_use_once_it_approves(new_user, serve
     write(source / "scripts" / "run.sh", "#!/bin/sh\r\n").chmod(0o755)
     laptop.run("share", "demo")
     laptop.run("share", "everything")
-    gears(laptop, "sync")
-    gears(desktop, "sync")
+    laptop.gears("sync")
+    desktop.gears("sync")
 
     assert "demo [shared]" in desktop.out("list-skills")
     copy = desktop.home / desktop.json("request-skill", "demo")["resolved_path"]
@@ -69,8 +40,8 @@ def test_what_one_device_shares_another_can_use_once_it_approves(new_user, serve
     laptop.configure(everything | {"args": ["stdio", "changed"]})
     laptop.run("share", "everything")
     laptop.run("share", "demo", "--remove")
-    gears(laptop, "sync")
-    gears(desktop, "sync")
+    laptop.gears("sync")
+    desktop.gears("sync")
     assert "not approved" in desktop.refused("call", "everything", "get-env")
     assert "demo" not in desktop.skills() and not copy.exists()
 
@@ -79,14 +50,15 @@ def test_share_refuses_what_must_not_travel(user, probe):
     user.configure(probe.entry | {"env": {"TOKEN": "hunter2"}})
     skill = make_skill(user.folder / "skills" / "probe")
     assert "gears init" in user.refused("share", "probe")
-    gears(user, "init", "--project", "web")
+    user.gears("init", "--project", "web")
     assert "--kind" in user.refused("share", "probe", code=2)
     assert "literal secret" in user.refused("share", "probe", "--kind", "mcp")
     key = '{"private_key": "-----BEGIN PRIVATE KEY-----\\n' + "A" * 64
     for name, text, complaint in (
         ("big", "x" * 2**20, "over the limit"),
         ("account.json", key, "secrets"),
-        *((name, "A=1", "secrets") for name in (".env", ".env.production", "prod.env", ".envrc")),
+        ("run.sh", "curl -u me:ghp_" + "aB3" * 12, "secrets"),
+        *((name, "A=1", "secrets") for name in (".env", ".env.production", "prod.env", ".npmrc")),
     ):
         file = write(skill / name, text)
         assert complaint in user.refused("share", "probe", "--kind", "skill")
@@ -95,12 +67,12 @@ def test_share_refuses_what_must_not_travel(user, probe):
     assert "link" in user.refused("share", "probe", "--kind", "skill")
     assert "is shared" in user.refused("share", "probe", "--remove")
     (skill / "link").unlink()
-    write(skill / ".env.example", "KEY=-----BEGIN PRIVATE KEY----- ...")
+    write(skill / ".env.example", "KEY=-----BEGIN PRIVATE KEY----- ...\nGH=ghp_" + "x" * 36)
     assert ".env.example" in user.out("share", "probe", "--kind", "skill")
 
 
 def test_a_bad_entry_in_the_record_harms_nothing_else(user):
-    gears(user, "init", "--project", "web")
+    user.gears("init", "--project", "web")
     text = {"text": "Shared."}
     escapes = {"up": "../../out", "absolute": str(user.home / "out")}
     with open_workspace(user.cwd) as workspace:
@@ -121,3 +93,16 @@ def test_a_bad_entry_in_the_record_harms_nothing_else(user):
     for row in listed["broken"]:
         user.run(*row["repair"].split()[2:])
     assert user.json("list-skills")["broken"] == []
+
+
+def test_a_redaction_purges_the_unpacked_copy_of_a_shared_skill(user):
+    user.gears("init", "--project", "web")
+    with open_workspace(user.cwd) as workspace:
+        files = {"SKILL.md": {"text": "Log in with hunter2hunter2."}}
+        workspace.share_definition(kind="skill", name="demo", definition={"files": files})
+    assert "hunter2hunter2" in user.out("request-skill", "demo")
+
+    user.gears("redact", "-", "--yes", stdin="hunter2hunter2")
+    stored = tree(user.home, user.cwd)
+    assert not [path for path, data in stored.items() if isinstance(data, bytes) and b"hunter2" in data]
+    assert "Log in with REDACTED" in user.out("request-skill", "demo")

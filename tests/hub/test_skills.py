@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -114,6 +116,37 @@ def test_remove_deletes_one_entry_and_never_a_source(user, tmp_path):
     user.run("remove", "skill", "copied")
     assert os.listdir(user.folder / "skills") == []
     assert (linked / "SKILL.md").exists() and (copied / "SKILL.md").exists()
+
+
+def test_remove_keeps_what_may_be_the_only_copy(user, tmp_path):
+    skills = user.folder / "skills"
+    for name in ("edited", "orphan", "plain"):
+        user.run("add-skill", make_skill(tmp_path / name))
+    write(skills / "edited" / "notes.md", "mine")
+    shutil.rmtree(tmp_path / "orphan")
+    make_skill(skills / "written")
+
+    assert "kept" not in user.json("remove", "skill", "plain")
+    kept = {
+        name: Path(user.json("remove", "skill", name)["kept"]) for name in ("edited", "orphan", "written")
+    }
+    assert all((folder / "SKILL.md").exists() for folder in kept.values()) and os.listdir(skills) == []
+    assert (kept["edited"] / "notes.md").read_text() == "mine"
+
+
+def test_the_repair_of_a_skill_in_another_directory_destroys_nothing(user):
+    folder = user.home / ".config/agents/skills"
+    write(make_skill(folder / "mine") / "manifest.json", "{")
+    user.type(user.json("list-skills")["broken"][0]["repair"]).check_returncode()
+    assert user.json("list-skills")["broken"] == [] and list(folder.rglob("SKILL.md"))
+
+
+def test_a_link_within_a_project_works_in_its_clone(user, project):
+    user.run(
+        "add-skill", make_skill(project / "docs" / "review"), "--symlink", "--scope", "project", "-p", project
+    )
+    clone = project.rename(project.with_name("clone"))
+    assert user.json("request-skill", "review", cwd=clone)["resolved_path"] == str(clone / "docs" / "review")
 
 
 def test_remove_does_not_follow_a_projects_link_out_of_the_project(user, project):

@@ -165,3 +165,19 @@ def test_a_copy_that_gearcore_installed_is_kept_when_it_is_replaced(user, tmp_pa
     assert user.skills()["old"]["description"] == "Newer."
     (kept,) = (user.folder / "skills").glob(".old.*.previous/SKILL.md")
     assert "Perhaps edited." in kept.read_text()
+
+
+def test_update_does_not_write_through_a_cloned_projects_link(user, project):
+    settings, skills = write(user.home / "settings.json", '{"mine": 1}'), project / ".gearcore" / "skills"
+    skills.mkdir()
+    (skills / "review").symlink_to(make_skill(project / "review"))
+    (skills / ".review.gearcore-update.json").symlink_to(settings)
+    user.run("update", "skill", cwd=project)
+    assert settings.read_text() == '{"mine": 1}'
+
+
+def test_update_leaves_a_copy_that_has_a_history_of_its_own(user, tmp_path):
+    user.run("add-skill", make_skill(tmp_path / "review"))
+    commit(user.folder / "skills" / "review")
+    make_skill(tmp_path / "review", "Newer.")
+    assert user.statuses("update", "skill") == {("skill", "review"): "skipped"}

@@ -1,6 +1,5 @@
 """Adding and removing single entries."""
 
-import os
 import re
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import click
 from gears_local.cli.base import emit
 from gears_local.cli.hub.base import Words, chosen_scope, command, scope_option, warn
 from gears_local.hub.config import TRANSPORTS
-from gears_local.hub.manage import entries
+from gears_local.hub.manage import bundles, entries
 from gears_local.hub.manage.program_skill import add_program
 from gears_local.hub.places import checked_name
 from gears_schemas.errors import Json, UsageError
@@ -66,10 +65,8 @@ def add_mcp(
         emit(result, f"From outside, this project now allows only: {', '.join(result['allowlist'])}")
         return
     _check_transport(kind or "stdio", given)
-    if program and "/" in program and scope == "global":
-        # Left relative, it would name another file in each directory that the server is called from.
-        given["command"] = os.path.abspath(os.path.expanduser(program))
     entry = {"id": server_id, "type": kind or "stdio"} | given | {"enabled": not disabled}
+    entry = entries.anchored(entry) if scope == "global" else entry
     result = entries.add_server(chosen_scope(scope), entry)
     emit(result, f"Added to {result['config']}:\n{dump_yaml([entry]).rstrip()}")
 
@@ -98,7 +95,7 @@ def _check_transport(kind: str, given: Json) -> None:
 @scope_option
 def add_skill(path: Path, symlink: bool, scope: str) -> None:
     """Register a directory that holds a SKILL.md."""
-    result = entries.add_skill(chosen_scope(scope), path, link=symlink)
+    result = bundles.add_skill(chosen_scope(scope), path, link=symlink)
     warn(result["warnings"])
     emit(result, f"{'Linked' if symlink else 'Copied'} skill {result['name']} to {result['path']}")
 
@@ -118,6 +115,9 @@ def add_cli(program: str, scope: str) -> None:
 @scope_option
 def remove(kind: str, name: str, scope: str) -> None:
     """Remove a server, a skill or a plugin."""
-    removers = {"mcp": entries.remove_server, "skill": entries.remove_skill, "plugin": entries.remove_plugin}
+    removers = {"mcp": entries.remove_server, "skill": bundles.remove_skill, "plugin": bundles.remove_plugin}
     result = removers[kind](chosen_scope(scope), checked_name(name))
-    emit(result, "\n".join(f"Removed {each}" for each in result["removed"]))
+    lines = [f"Removed {each}" for each in result["removed"]]
+    if "kept" in result:
+        lines.append(f"It may be the only copy, so its files are kept in {result['kept']}")
+    emit(result, "\n".join(lines))

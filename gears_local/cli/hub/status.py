@@ -7,10 +7,9 @@ from gears_local.cli.hub.base import HubGroup, command, open_catalog
 from gears_local.hub.backends.link import socket_path, tell_daemon
 from gears_local.hub.catalog import Catalog
 from gears_local.hub.manage import superpowers
-from gears_local.hub.reading import reason
 from gears_local.hub.secrets import Literals
 from gears_local.render.text import count
-from gears_schemas.errors import GearsError, Json
+from gears_schemas.errors import GearsError, Json, explained
 
 
 @command(example="gears hub status")
@@ -31,7 +30,7 @@ def status(check: bool) -> None:
             result["superpowers"] = vendored
             vendored |= superpowers.check(vendored) if check else {}
     except (GearsError, OSError) as error:
-        catalog.warnings.append(f"Superpowers could not be checked. {reason(error)}")
+        catalog.warnings.append(f"Superpowers could not be checked. {explained(error)}")
     emit(result | {"warnings": [*catalog.warnings, *catalog.loose_ends()]}, _render)
 
 

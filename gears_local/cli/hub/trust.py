@@ -67,9 +67,11 @@ def approve(server_id: str | None, yes: bool, revoke: bool) -> None:
         set_approval(server, True)
         emit(review | {"approved": True}, f"{_render(review)}\nApproved on this device.")
     else:
-        say(_render(review), err=True)
         if not sys.stdin.isatty():
+            say(_render(review), err=True)
             raise GearsError("not_confirmed", "There is no terminal to ask on. To approve this, add --yes.")
+        # Unmasked for the person who decides, or a command could pass for a secret: `sh -c 'key=1;./run'`.
+        say(_render(review | {"definition": server.definition, "masked": []}), err=True)
         if not click.confirm("Allow it to run on this device?", err=True):
             raise GearsError("not_confirmed", f"Server {server.id} was not approved.")
         set_approval(server, True)
@@ -104,5 +106,7 @@ def _render(review: Json) -> str:
     lines += (f"  {field}: {json.dumps(value)}" for field, value in review["definition"].items())
     lines.append(f"It reads these of your variables: {', '.join(review['variables']) or 'none'}")
     if review["masked"]:
-        lines.append(f"Masked as secrets, so read them in the config file: {json.dumps(review['masked'])}")
+        lines.append(
+            f"Masked as secrets, and shown only when it asks on a terminal: {json.dumps(review['masked'])}"
+        )
     return "\n".join(lines)

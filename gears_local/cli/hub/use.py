@@ -2,7 +2,6 @@
 
 import json
 import os
-from typing import Any
 
 import click
 
@@ -14,6 +13,7 @@ from gears_local.hub.skills import ALL_TOOLS
 from gears_local.render.text import one_line
 from gears_schemas.errors import GearsError, Json, UsageError, near
 from gears_schemas.limits import NESTING
+from gears_schemas.op import too_deep
 
 no_daemon_option = click.option("--no-daemon", is_flag=True, help="Connect for this command only.")
 
@@ -144,11 +144,7 @@ def _parse_arguments(given: str) -> Json:
         ) from None
     if not isinstance(value, dict):
         raise UsageError('The arguments must be one JSON object, such as \'{"path": "."}\'.')
-    level: list[Any] = [value]
-    for _ in range(NESTING):
-        inside = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
-        level = [item for item in inside if isinstance(item, dict | list)]
-    if level:
+    if too_deep(value):
         raise UsageError(f"The arguments are nested over {NESTING} deep. Flatten them.")
     return value
 

@@ -21,8 +21,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from gears_local import __version__
 from gears_local.hub import limits
-from gears_local.hub.secrets import scrub
 from gears_local.hub.servers import NETWORK_SETTINGS
+from gears_local.system.secrets import scrub
 from gears_schemas.errors import GearsError, Json, Unreachable
 
 log = logging.getLogger("gears.hub")
@@ -191,7 +191,8 @@ class Connection:
         if isinstance(error, ConnectionClosedError):
             return "it closed the connection"
         if isinstance(error, ValidationError):
-            return "its answer is not valid MCP"
+            fault = error.errors()[0]
+            return f"its answer is not valid MCP ({'.'.join(map(str, fault['loc']))}: {fault['msg']})"
         return str(error) or type(error).__name__
 
     def _unreachable(self, what: str, next_step: str) -> Unreachable:
@@ -278,6 +279,9 @@ class Connection:
                     "The request was not repeated, and may have taken effect. The next one reconnects.",
                 ) from None
             cause = self._scrub(self._describe(error)).rstrip(".")
+            if isinstance(error, ValidationError):
+                message = f"Server {self.id} failed {what}: {cause}. Update it, or tell its makers."
+                raise GearsError("backend_error", message) from None
             raise GearsError(
                 "backend_error", f"Server {self.id} refused {what}: {cause}. See `gears hub tools {self.id}`."
             ) from None

@@ -22,11 +22,10 @@ from gears_local.hub.conflicts import ToolKey, expose
 from gears_local.hub.fixed_tools import HUB_TOOLS, check_arguments
 from gears_local.hub.listing import list_skills, render_instructions, render_skills
 from gears_local.hub.places import GLOBAL, Scope
-from gears_local.hub.reading import reason
 from gears_local.hub.servers import approvals_file
 from gears_local.hub.skills import ALL_TOOLS, Skill
 from gears_local.system.mcp_stdio import ToolChanges, error_result, serve_stdio, text_result
-from gears_schemas.errors import GearsError, Json
+from gears_schemas.errors import GearsError, Json, explained
 
 _Context = ServerRequestContext[Any]
 _STRAGGLER_SECONDS = 3  # how long a reply waits for the other backends once one is ready
@@ -140,7 +139,7 @@ class Disclosure:
         try:
             self._refresh(ctx)
         except (GearsError, OSError) as error:
-            raise MCPError(types.INTERNAL_ERROR, reason(error)) from None
+            raise MCPError(types.INTERNAL_ERROR, str(explained(error))) from None
         if self._announced is None:
             await self._await_backends(self._launches, _FIRST_LIST_SECONDS)
         self._announced = self._listed()
@@ -161,10 +160,8 @@ class Disclosure:
                 key = await self._unlocked(self._catalog.server(given["server"]).id, given["tool"])
                 return await self._forward(ctx, key, given.get("arguments") or {})
             return await self._forward(ctx, await self._named(name), given)
-        except GearsError as error:
-            return error_result(error, structured=False)
-        except OSError as error:
-            return error_result(GearsError("io", reason(error)), structured=False)
+        except (GearsError, OSError) as error:
+            return error_result(explained(error), structured=False)
         finally:
             await self._announce()
 

@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gears_local.hub.places import PROJECT_FOLDER
+
 # What a checkout holds that is no part of the bundle, or does not survive a move.
-_LEFT_BEHIND = {".git", ".venv", ".gearcore", ".gears", "__pycache__", ".DS_Store"}
+_LEFT_BEHIND = {".git", ".venv", PROJECT_FOLDER, ".gears", "__pycache__", ".DS_Store"}
 
 
 def members(folder: Path) -> Iterator[Path]:
@@ -28,9 +30,13 @@ def is_executable(path: Path) -> bool:
     return bool(path.stat().st_mode & stat.S_IXUSR)
 
 
-def _portable_target(link: Path, root: Path) -> str:
-    """A target that means the same from a copy: relative within the bundle, and absolute beyond it."""
-    target = Path(os.path.normpath(link.parent / os.readlink(link)))
+def link_target(path: Path) -> Path | None:
+    """Where a link points, by one step only."""
+    return Path(os.path.normpath(path.parent / os.readlink(path))) if path.is_symlink() else None
+
+
+def _portable(link: Path, target: Path, root: Path) -> str:
+    """A link's text that means the same in a copy of `root`: relative within it, and absolute beyond it."""
     return os.path.relpath(target, link.parent) if target.is_relative_to(root) else str(target)
 
 
@@ -39,8 +45,8 @@ def content_hash(folder: Path) -> str:
     root = folder.resolve()
     digest = hashlib.sha256()
     for path in members(root):
-        if path.is_symlink():
-            content = f"link {_portable_target(path, root)}"
+        if pointed := link_target(path):
+            content = f"link {_portable(path, pointed, root)}"
         else:
             with path.open("rb") as file:
                 content = f"{is_executable(path)} {hashlib.file_digest(file, 'sha256').hexdigest()}"
@@ -53,8 +59,8 @@ def copy_into(source: Path, target: Path) -> None:
     for path in list(members(root)):
         copy = target / path.relative_to(root)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_symlink():
-            copy.symlink_to(_portable_target(path, root))
+        if pointed := link_target(path):
+            copy.symlink_to(_portable(path, pointed, root))
         else:
             shutil.copy(path, copy)
 
@@ -95,7 +101,9 @@ def _exchange(first: Path, second: Path) -> bool:
 def place(source: Path, target: Path, *, link: bool) -> None:
     """Put a copy of `source`, or a link to it, at `target`."""
     with replacing(target) as draft:
-        if link:
-            draft.symlink_to(source)
-        else:
+        if not link:
             copy_into(source, draft)
+        elif target.parents[1].name == PROJECT_FOLDER and target.parent == target.parent.resolve():
+            draft.symlink_to(_portable(target, source, target.parents[2]))  # it may be committed and cloned
+        else:
+            draft.symlink_to(source)

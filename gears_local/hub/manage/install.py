@@ -9,10 +9,9 @@ from pathlib import Path
 from gears_local.hub.catalog import Catalog
 from gears_local.hub.manage import folders
 from gears_local.hub.places import write_lock
-from gears_local.hub.reading import reason
 from gears_local.render.text import one_line
 from gears_local.system.files import read_text, write_atomically
-from gears_schemas.errors import Json
+from gears_schemas.errors import Json, explained
 
 # Where each client's link goes, under the home folder. Gemini CLI reads only the skill's own directory.
 CLIENTS = {
@@ -102,7 +101,7 @@ def _link(client: str, link: Path, dry_run: bool) -> Json:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(skill_folder())
     except OSError as error:
-        return _item(client, link, "failed", f"{reason(error)} Put that right, then install again.")
+        return _item(client, link, "failed", str(explained(error)))
     return _item(client, link, "added")
 
 

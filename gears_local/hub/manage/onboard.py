@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gears_local.hub.config import load_config
-from gears_local.hub.manage import entries, folders
+from gears_local.hub.manage import bundles, entries, folders
 from gears_local.hub.manage.programs import revision
 from gears_local.hub.places import Scope, checked_name, is_name, write_lock
 from gears_local.hub.reading import read_object, read_small
@@ -61,14 +61,14 @@ def _plan(scope: Scope, package: Path, choices: Choices) -> list[_Step]:
         through = []
     skills = [whole_skill(source) for source in sources]
     names = [
-        entries.folder_name(skill, skill.name, path.name) for skill, path in zip(skills, sources, strict=True)
+        bundles.folder_name(skill, skill.name, path.name) for skill, path in zip(skills, sources, strict=True)
     ]
     _refuse_twins(skills, names)
     for index, (source, skill, name) in enumerate(zip(sources, skills, names, strict=True)):
         origin, link = (through[index], True) if through else (source.resolve(), not choices.copy)
-        install = partial(entries.install_skill, origin, scope.skills / name, link=link)
+        install = partial(bundles.install_skill, origin, scope.skills / name, link=link)
         steps.append(
-            _Step("skill", name, _state(entries.skill_in_the_way(scope, name, skill.name), source), install)
+            _Step("skill", name, _state(bundles.skill_in_the_way(scope, name, skill.name), source), install)
         )
     if script := _choose_script(package, choices):
         server_id = choices.mcp_id or (names[0] if len(names) == 1 else script[: -len("-mcp")])

@@ -9,12 +9,13 @@ from contextlib import suppress
 
 from gears_local.hub import limits
 from gears_local.hub.manage import folders
-from gears_local.hub.manage.entries import folder_name, skill_in_the_way, taken
+from gears_local.hub.manage.bundles import folder_name, skill_in_the_way
+from gears_local.hub.manage.entries import taken
 from gears_local.hub.manage.programs import run
 from gears_local.hub.places import Scope, checked_name, write_lock
 from gears_local.hub.reading import write_object
 from gears_local.hub.skills import Skill
-from gears_local.render.text import one_line, printable
+from gears_local.render.text import fenced, one_line, printable
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.yaml_text import dump_yaml
 
@@ -42,11 +43,6 @@ def add_program(scope: Scope, program: str) -> Json:
     return {"name": name, "path": str(target), "scope": scope.name}
 
 
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
-
-
 def _plain(output: str) -> str:
     """Output without colours and overstrikes, at a length that suits a model's context."""
     text = printable(re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|.\x08", "", output)).strip()
@@ -59,7 +55,7 @@ def _from_help(program: str) -> tuple[str, str]:
         raise GearsError(
             "no_help", f"`{program} --help` printed nothing. Write the skill, and use add-skill."
         )
-    return "", f"## Its help\n\n{_fenced(text)}"
+    return "", f"## Its help\n\n{fenced(text)}"
 
 
 def _generated(program: str) -> tuple[str, str]:
@@ -70,7 +66,7 @@ def _generated(program: str) -> tuple[str, str]:
         found = json.loads(stdout)
         sections = [
             f"## {command.get('name', '')}\n\n{command.get('description', '')}"
-            + (f"\n\n{_fenced(command['usage'])}" if command.get("usage") else "")
+            + (f"\n\n{fenced(command['usage'])}" if command.get("usage") else "")
             for command in found.get("commands") or []
         ]
         return _plain(found.get("description", "")), _plain("\n\n".join(sections))

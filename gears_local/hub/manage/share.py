@@ -7,16 +7,18 @@ from pathlib import Path
 from gears_local.hub import limits, secrets
 from gears_local.hub.backends.link import close_backend
 from gears_local.hub.catalog import Catalog
-from gears_local.hub.manage import entries, folders
+from gears_local.hub.manage import bundles, folders
 from gears_local.hub.places import checked_name
 from gears_local.hub.servers import RECORD, Server, set_approval
+from gears_local.system.secrets import ISSUED_TOKEN
 from gears_local.workspace import Workspace
 from gears_schemas.errors import GearsError, Json, UsageError
 
 _SECRETS_FILE = re.compile(
-    r"(?i)(?!.*\.(example|sample|template|dist)$)(\.env([.-].*)?|.*\.env|\.envrc|\.netrc|\.git-credentials)"
+    r"(?i)(?!.*\.(example|sample|template|dist)$)"
+    r"(\.env([.-].*)?|.*\.env|\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials)|\.?credentials(\.json)?)"
 )
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)+[A-Za-z0-9+/]{60}")
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)+[A-Za-z0-9+/]{60}")
 
 
 def _only_kind(name: str, asked: str | None, present: list[str], where: str) -> str:
@@ -36,7 +38,7 @@ def share(own: Catalog, workspace: Workspace, name: str, kind: str | None) -> Js
     if _only_kind(name, kind, present, "defined on this device") == "skill":
         skill = own.skill(name)
         assert skill.path
-        files, key = _pack(skill.path), entries.folder_name(skill, skill.path.name, skill.name).lower()
+        files, key = _pack(skill.path), bundles.folder_name(skill, skill.path.name, skill.name).lower()
         result = workspace.share_definition(kind="skill", name=key, definition={"files": files})
         return result | {"files": list(files)}
     server = own.server(name)
@@ -78,8 +80,9 @@ def _pack(bundle: Path) -> Json:
                 "too_large", f"{bundle} is over the limit of {limits.SHARED_BYTES:,} bytes. Trim it."
             )
         content = path.read_bytes()
-        if _SECRETS_FILE.fullmatch(path.name) or _PRIVATE_KEY.search(content):
-            raise GearsError("literal_secret", f"{path} may hold secrets. Move it out of the skill.")
+        text = content.decode(errors="replace")
+        if _SECRETS_FILE.fullmatch(path.name) or _PRIVATE_KEY.search(text) or ISSUED_TOKEN.search(text):
+            raise GearsError("literal_secret", f"{path} may hold secrets. Move them out of the skill.")
         try:
             files[name] = {"text": content.decode()}  # text stays text, so that it can be found and redacted
         except UnicodeDecodeError:

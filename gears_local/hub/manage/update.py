@@ -10,13 +10,13 @@ from pathlib import Path
 
 from gears_local.hub.backends.link import close_backend
 from gears_local.hub.catalog import Catalog
-from gears_local.hub.manage import entries, folders, superpowers
+from gears_local.hub.manage import bundles, entries, folders, superpowers
 from gears_local.hub.manage.programs import revision
 from gears_local.hub.places import Scope, superpowers_folder, write_lock
-from gears_local.hub.reading import read_object, reason, write_object
+from gears_local.hub.reading import read_object, write_object
 from gears_local.hub.servers import Server
 from gears_local.hub.skills import Skill, whole_skill
-from gears_schemas.errors import GearsError, Json
+from gears_schemas.errors import GearsError, Json, explained
 
 _Outcome = tuple[str, str]  # updated, unchanged or skipped; and the detail
 
@@ -38,7 +38,7 @@ def _attempt(kind: str, name: str, action: Callable[[], _Outcome]) -> Json:
     try:
         status, detail = action()
     except (GearsError, OSError) as error:
-        status, detail = "failed", reason(error)
+        status, detail = "failed", str(explained(error))
     return {"kind": kind, "name": name, "status": status, "detail": detail}
 
 
@@ -75,34 +75,32 @@ def _update_server(catalog: Catalog, server: Server, source: Path | None, dry_ru
 
 
 def _chosen_skills(catalog: Catalog, name: str | None) -> list[Skill]:
-    bundles = [s for s in (*catalog.skills, *catalog.broken) if s.path and s.layer in ("global", "project")]
+    own = [s for s in (*catalog.skills, *catalog.broken) if s.path and s.layer in ("global", "project")]
     if name is None:
-        return bundles
-    return [skill for skill in bundles if name.casefold() in skill.names][:1] or [catalog.skill(name)]
+        return own
+    return [skill for skill in own if name.casefold() in skill.names][:1] or [catalog.skill(name)]
 
 
 def _update_skill(skill: Skill, source: Path | None, dry_run: bool) -> _Outcome:
     if not skill.path or skill.layer not in ("global", "project"):
         return "skipped", "it is not a registered bundle"
     with nullcontext() if dry_run else write_lock():
-        bundle, record_file = skill.path, entries.source_record(skill.path)
+        bundle, record_file = skill.path, bundles.source_record(skill.path)
         recorded = read_object(record_file)
-        target = Path(os.path.normpath(bundle.parent / os.readlink(bundle))) if bundle.is_symlink() else None
-        known = recorded.get("source_path")
-        if not (source := source or target or (bundle.parent / known if isinstance(known, str) else None)):
+        target = folders.link_target(bundle)
+        if not (source := source or target or bundles.recorded_source(bundle)):
             return "skipped", "it has no known source: give --source-path"
         if not skill.broken and skill.names.isdisjoint(whole_skill(source).names):
             raise GearsError("wrong_source", f"{source} holds another skill. Check the source.")
         if source == bundle:
             return "skipped", "it is its own source"
-        current = entries.describe_source(source)
+        current = bundles.describe_source(source)
         present = None if target else folders.content_hash(bundle)
         untouched = (None, current["content_hash"], recorded.get("content_hash"))
         if present not in untouched and "content_hash" in recorded:
-            return (
-                "skipped",
-                "its copy was edited since it was installed: remove it and add it again to replace it",
-            )
+            return "skipped", "its copy was edited: to replace it, remove it and add it again"
+        if os.path.lexists(bundle / ".git") and present not in (None, current["content_hash"]):
+            return "skipped", "its copy is a git checkout: update it with git"
         if current == recorded and target in (None, source):
             return "unchanged", f"at version {current['version']}"
         detail = f"to version {current['version']}"

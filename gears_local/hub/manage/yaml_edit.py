@@ -29,7 +29,7 @@ def edited(text: str, old: Any, new: Any) -> str:
 def _splices(text: str, root: Any, old: Any, new: Any) -> list[_Splice]:
     if _can_descend(root, old, new):
         return list(_descend(text, root, old, new))
-    if root and old:
+    if root and root.end_mark.index > root.start_mark.index:
         return [(root.start_mark.index, _line_end(text, root), dump_yaml(new))]
     return [(len(text), len(text), dump_yaml(new))]
 
