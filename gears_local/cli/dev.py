@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 PR = click.option("--pr", is_flag=True, help="Open draft pull requests, through gh.")
 
 
-@group()
+@group(example="gears dev doctor\ngears dev guide tester")
 def dev() -> None:
     """Find bugs, write docs and explain changes, with a model doing the judging."""
 
@@ -74,7 +74,7 @@ def list_targets(target: tuple[str, ...]) -> None:
     _report({"units": rows, "warnings": warnings}, table)
 
 
-@dev.group()
+@dev.group(example="gears dev tester start all\ngears dev tester next 3fa9c2d1")
 def tester() -> None:
     """Look for edge-case bugs, and file the verified ones as defect cards."""
 
@@ -124,7 +124,7 @@ def tester_status() -> None:
     _report(control.status())
 
 
-@dev.group()
+@dev.group(example="gears dev doc start all\ngears dev doc next 3fa9c2d1")
 def doc() -> None:
     """Write a crate's or package's top-level doc, checked by a panel of models."""
 
@@ -159,7 +159,7 @@ def doc_status() -> None:
     _report(control.status())
 
 
-@dev.group()
+@dev.group(example="gears dev explain start HEAD\ngears dev explain next 3fa9c2d1")
 def explain() -> None:
     """Explain a pull request, issue, commit, range, branch, file or pasted text."""
 
@@ -209,7 +209,7 @@ def _add_driver_commands(parent: Group) -> None:
     @click.argument("file", default="-")
     def submit(run: str, task: str, file: str) -> None:
         """Hand in the reply to a task or question: one JSON object, from FILE or stdin."""
-        from gears_local.dev.runs import REPLY_BYTES
+        from gears_local.dev.replies import REPLY_BYTES
 
         if file == "-" and sys.stdin.isatty():
             raise UsageError("Give the reply as a file, or pipe it in.")
@@ -245,7 +245,7 @@ def _duration(text: str | None) -> int | None:
 def _report(result: Json, text: str | None = None) -> None:
     emit(result, text or result["summary"])
     for warning in result.get("warnings", []):
-        say(f"warning: {warning}", err=True)
+        say(f"gears: warning: {warning}", err=True)
 
 
 def _report_start(result: Json) -> None:

@@ -61,6 +61,10 @@ class Repo:
         listed = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
         return sorted(set(listed) - {""})
 
+    def tracks(self, path: str) -> bool:
+        """Whether git tracks this file, or any in this folder."""
+        return bool(self.ask("ls-files", "--", f":(literal){path}"))
+
     def named(self, name: str) -> list[str]:
         """The files of that name, outermost first."""
         found = [path for path in self.files if os.path.basename(path) == name]

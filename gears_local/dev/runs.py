@@ -4,69 +4,29 @@ A run's whole state is one file, saved after each call, so a driver that dies or
 `submit` only checks and stores. All slow work is in `next`, where it is safe to interrupt and repeat.
 """
 
-import io
 import json
 import os
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from gears_local.dev import clock, guide
-from gears_local.dev.prose import fenced
 from gears_local.dev.record import Recorder
+from gears_local.dev.replies import Answer, Faults, Reply
 from gears_local.dev.repo import Repo
-from gears_local.system.files import decode, read_text, write_atomically
+from gears_local.render.text import fenced
+from gears_local.system.files import decode, write_atomically
 from gears_local.system.locks import FileLock
-from gears_schemas import limits
 from gears_schemas.errors import GearsError, Json
 
-REPLY_BYTES = 1 * limits.MB
-FILE_BYTES = 64 * limits.KB  # a context, test or draft that a model writes
 ATTEMPTS = 3
-
-Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
-
-
-class Reply(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
-
-
-class Written(Reply):
-    """The work is in the output file, so the reply is an empty object."""
-
-
-class Answer(Reply):
-    answer: Text
-
-
-class Faults(Exception):
-    """What is wrong with a reply, as (path, message) pairs."""
-
-    def __init__(self, problems: Iterable[tuple[str, str]]) -> None:
-        self.problems = list(problems)
-
-
-def refuse(problems: Iterable[tuple[str, str]]) -> None:
-    if found := list(problems):
-        raise Faults(found)
-
-
-def read_written(path: Path, field: str = "output") -> str:
-    """A file that the model was asked to write."""
-    if not path.is_file() or not 0 < path.stat().st_size <= FILE_BYTES:
-        raise Faults([(field, f"Write {path}, with between 1 and {FILE_BYTES:,} bytes.")])
-    try:
-        return "".join(io.StringIO(read_text(path), newline=None))
-    except GearsError as error:
-        raise Faults([(field, error.message)]) from error
 
 
 class Task(BaseModel):

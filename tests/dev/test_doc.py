@@ -198,3 +198,21 @@ def test_with_pr_the_docs_go_on_a_branch_off_the_base(project, origin, gh, clock
     drafted(project, "averages", "again", "--refine", 0, "--pr")
     printed = project.text("dev", "doc", "next", project.run, code=1)
     assert f"gh pr create --draft --base main --head {branch}-3" in printed
+
+
+def test_a_pull_requests_doc_is_held_to_what_the_base_has(project, origin, gh):
+    project.commit({INIT: AVERAGES + "UNPUBLISHED = 1\n", "py/src/brand_new/__init__.py": ""})
+    assert "not on the base branch" in project.start("doc", "brand_new", "--pr")["plan"][-1]
+    assert verdict(project) == ("skipped", 0)
+
+    drafted(project, "averages", "--refine", 0, "--pr", draft=DRAFT.replace("mean", "UNPUBLISHED"))
+    assert verdict(project, code=1) == ("unknown_names", 0)
+    assert gh.calls("pr", "create") == []
+
+
+def test_every_replaced_doc_is_kept(project):
+    for direction, draft in (("first", DRAFT), ("second", DRAFT.replace("Start", "Begin"))):
+        drafted(project, "averages", direction, "--refine", 0, draft=draft)
+        project.next()
+    previous = (project.root / "target/.gear-doc/averages/previous.md").read_text()
+    assert previous.index("Start with") < previous.index("no use for fractions")

@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import click
 import pytest
 
 from gears_local import __version__
+from gears_local.cli.dev import dev
 from gears_local.cli.main import COMMANDS
 from gears_local.cli.root import build_root
 from gears_local.dev import guide
@@ -19,7 +21,17 @@ from gears_local.dev.doc import workflow as doc
 from gears_local.dev.explain import workflow as explain
 from gears_local.dev.tester import workflow as tester
 from gears_schemas.yaml_text import parse_yaml
-from tests.dev.project import CHECKOUT
+from tests.dev.project import CHECKOUT, CONTEXT
+
+PAGE = (CHECKOUT / "docs/plugin.md").read_text()
+
+
+def slash_commands():
+    """The page's examples, as the commands that the plugin's Markdown turns them into."""
+    return [
+        f"dev {'tester stop' if command == 'tester-stop' else f'{command} start'} {arguments}"
+        for command, arguments in re.findall(r"^/gear-dev:(\S+) (.*)", PAGE, re.MULTILINE)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +62,10 @@ def test_the_wheel_holds_the_whole_plugin_at_the_packages_version(shipped):
 
 
 def test_every_gears_command_line_in_the_plugin_and_its_page_parses(shipped):
-    page = (CHECKOUT / "docs/plugin.md").read_text()
-    text = "\n".join([*shipped.values(), page, *(f"`{line}`" for line in page.splitlines())])
+    text = "\n".join([*shipped.values(), PAGE, *(f"`{line}`" for line in PAGE.splitlines())])
     lines = re.findall(r"(?<=[`\" ])gears (dev [^`\"|#]+)", text)
-    for command, arguments in re.findall(r"^/gear-dev:(\S+) (.*)", page, re.MULTILINE):
-        lines.append(f"dev {'tester stop' if command == 'tester-stop' else f'{command} start'} {arguments}")
     lines.append(shlex.join(json.loads(shipped[".mcp.json"])["mcpServers"]["gears"]["args"]))
-    assert len(lines) > 30
+    assert len(lines) > 25
     for line in lines:
         command, words = build_root(COMMANDS), shlex.split(line)
         while isinstance(command, click.Group):
@@ -125,3 +134,43 @@ def test_doctor_says_how_to_install_what_is_missing(polyglot, origin, only):
 def test_doctor_on_an_older_node(project, only, version, lines):
     only(node=version)
     assert marks(project)[1:3] == lines
+
+
+def test_doctor_runs_nothing_that_came_with_a_clone(project):
+    ran = project.root.parent / "ran"
+    project.write({".venv/bin/python": f"#!/bin/sh\ntouch {ran}\n", "py/_pytest.py": f"open('{ran}', 'w')"})
+    (project.root / ".venv/bin/python").chmod(0o755)
+    project.commit({})
+    assert "✓ pytest" in marks(project) and not ran.exists()
+
+
+def test_every_command_has_an_example():
+    groups = [dev]
+    while groups:
+        command = groups.pop()
+        assert command.example, command.name
+        groups += getattr(command, "commands", {}).values()
+
+
+def test_the_pages_commands_run(polyglot, origin, gh):
+    polyglot.commit({"py/src/billing/__init__.py": ""})
+    polyglot.git("switch", "--quiet", "--create", "feature")
+    polyglot.commit({"notes.txt": "A change.\n"})
+    issue = {"title": "Slow", "number": 412, "body": "", "html_url": "https://github.com/acme/app/issues/412"}
+    gh.answer({"api repos/acme/app/issues/412/": "", "api repos/acme/app/issues/412": issue})
+    lines = slash_commands()
+    assert len(lines) == 7
+    for line in lines:
+        polyglot.gears(*shlex.split(line))
+
+    [script] = re.findall(r"(?ms)^```sh\n(.*?)^```", PAGE)
+    start, next_, submit = (shlex.split(line, comments=True)[1:] for line in script.splitlines())
+    names = {
+        "RUN": json.loads(polyglot.text(*start))["run"],
+        "reply.json": polyglot.root.parent / "reply.json",
+    }
+    [task] = json.loads(polyglot.text(*(names.get(word, word) for word in next_)))["tasks"]
+    Path(task["output"]).write_text(CONTEXT)
+    names["reply.json"].write_text("{}")
+    names["TASK"] = task["id"]
+    assert "is accepted" in polyglot.text(*(names.get(word, word) for word in submit))

@@ -176,3 +176,37 @@ def test_a_package_whose_tests_cannot_start_is_skipped_before_any_hypothesis_is_
     done = project.next()
     assert done["reason"] == "all_skipped" and "averages" in done["summary"]
     assert "not_installed" in project.log("skipped")[0]["reason"]
+
+
+def test_a_secret_of_the_users_reaches_no_card_or_log(project, monkeypatch):
+    monkeypatch.setenv("PAYMENTS_TOKEN", "hunter2-hunter2")
+    source = '"""Doc."""\nimport os\ndef mean(values):\n    raise KeyError(os.environ["PAYMENTS_TOKEN"])\n'
+    project.commit({"py/src/averages/__init__.py": source})
+    project.start("tester", "averages")
+    project.iterate({"no values": (CRASHING, bug(crash("def mean(values)", "KeyError")))})
+    assert project.log("failed")[0]["actual"] == "KeyError: '${PAYMENTS_TOKEN}'"
+    state = [path for path in (project.root / "target").rglob("*") if path.is_file()]
+    assert not [path for path in state if b"hunter2" in path.read_bytes()]
+
+
+def test_forge_writes_nothing_into_the_tree_and_the_users_new_folders_stay(polyglot, forge):
+    polyglot.commit({"chain/.gitignore": "out/\ncache/\n"})
+    polyglot.start("tester", "Vault")
+    polyglot.tests_task()
+    polyglot.write({"chain/out/notes.txt": "made while the run was open"})
+    fuzzed = solidity_file("require(n < 5);").replace("test_it()", "test_it(uint256 n)")
+    assert polyglot.iterate({"any number": (fuzzed, WRONG)})["reason"] == "complete"
+    assert sorted(path.name for path in (polyglot.root / "chain").iterdir()) == [
+        *(".gitignore", "foundry.toml", "out", "src")
+    ]
+    assert [path.name for path in (polyglot.root / "chain/out").iterdir()] == ["notes.txt"]
+
+
+def test_hypothesis_keeps_its_examples_out_of_the_tree(project):
+    source = (
+        "from hypothesis import given, strategies\n@given(strategies.integers())\ndef test_it(n): assert n"
+    )
+    project.start("tester", "averages")
+    assert project.iterate({"any number": (source, WRONG)})["reason"] == "complete"
+    assert project.log("dropped")[0]["reason"].startswith("test_wrong")
+    assert not (project.root / "py/.hypothesis").exists()

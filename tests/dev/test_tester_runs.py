@@ -179,15 +179,17 @@ def test_a_second_run_waits_for_the_lease_then_takes_over(project, clock):
     first = project.start("tester", "averages")["run"]
     project.task()
     clock(1000)
-    project.task()
-    project.write({"py/.hypothesis/left": "over"})
+    task = project.tests_task()
+    project.submit(task, project.propose(task, {"two values": (PASSING, None)}))
+    digest = json.loads(project.state("run.json"))["iteration"]["trials"][0]["hash"]
+    project.write({f"py/tests/test_auto_tester_{digest}.py": PASSING})  # as a killed run leaves it
     clock(1799)
     assert f"gears dev tester next {first}" in project.text("dev", "tester", "start", "all", code=1)
     clock(1)
     assert "lease was broken" in project.start("tester", "all")["warnings"][0]
     assert project.changes() == ""
     assert project.dev("tester", "next", first, code=1)["error"]["code"] == "unknown_run"
-    assert project.task()["kind"] == "context"
+    assert project.task()["kind"] == "tests"
 
 
 def test_damaged_state_is_named(project):

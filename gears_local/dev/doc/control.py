@@ -37,8 +37,9 @@ def start(target: targets.Target, settings: Settings) -> Json:
         plan = [f"Scope: {settings.scope}. Panel: {seats}. At most {count(settings.refine, 'round')}."]
         plan += [f"Direction: {settings.direction}"] if settings.direction else []
         plan.append(str(consent or "Changes stay in the working tree."))
+        base = repo.tip(consent.base) if consent else None
         for job in state.jobs:
-            plan += _survey(Shelf(repo, folder, job), settings)
+            plan += _survey(Shelf(repo, folder, job), settings, base)
         shutil.rmtree(folder / "work", ignore_errors=True)
         write_atomically(folder / "plan.md", "".join(f"- {line}\n" for line in plan).encode())
         doc = Doc(folder, state)
@@ -56,7 +57,7 @@ def status() -> Json:
     return runs.progress(state) | {"units": list(map(results.row, state.jobs)), "summary": summary}
 
 
-def _survey(shelf: Shelf, settings: Settings) -> list[str]:
+def _survey(shelf: Shelf, settings: Settings, base: str | None) -> list[str]:
     """Settle which of the unit's files get a doc, and return the plan's lines for them."""
     job, root = shelf.job, shelf.repo.root
     try:
@@ -65,6 +66,10 @@ def _survey(shelf: Shelf, settings: Settings) -> list[str]:
             # A doc that is included from another file is not ours to replace, and a second would repeat it.
             included = re.compile(r"^#!\[doc\s*=\s*include_str!", re.MULTILINE)
             job.files = [p for p in [job.unit.entry, *modules] if not included.search(read_text(root / p))]
+        if base and job.files:
+            if shelf.repo.read(base, job.files[0]) is None:
+                raise results.not_on_base(job.files[0])
+            job.files = [path for path in job.files if shelf.repo.read(base, path) is not None]
         present = shelf.present_docs()
     except GearsError as error:
         job.step, job.verdict, job.note = "over", "skipped", error.message

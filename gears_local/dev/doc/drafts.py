@@ -10,7 +10,7 @@ from gears_local.dev import comments
 from gears_local.dev.doc.blocks import LICENCE
 from gears_local.dev.languages import DOCUMENTED
 from gears_local.dev.languages.base import Unit
-from gears_local.dev.prose import read_source
+from gears_local.dev.prose import source_text
 from gears_local.dev.repo import Repo
 from gears_local.render.text import printable
 
@@ -74,8 +74,8 @@ def style_faults(draft: str, unit: Unit, *, may_be_short: bool) -> Iterator[tupl
                 yield path, "Open the example with ```no_run."
 
 
-def unknown_names(repo: Repo, unit: Unit, draft: str) -> list[str]:
-    """The backticked identifiers that the unit's code does not bear out."""
+def unknown_names(repo: Repo, unit: Unit, draft: str, commit: str | None = None) -> list[str]:
+    """The backticked identifiers that the unit's code, in the tree or at a commit, does not bear out."""
     language = DOCUMENTED[unit.kind]
     paths = language.sources(repo, unit)
     outside = {name.replace("-", "_").lower() for name in unit.dependencies} | language.standard_modules
@@ -83,8 +83,9 @@ def unknown_names(repo: Repo, unit: Unit, draft: str) -> list[str]:
     for folder in (".", unit.root, unit.path):
         known.update(entry.name for entry in (repo.root / folder).iterdir())
     for path in paths:
-        known.update(re.findall(r"\w+", comments.split(read_source(repo.root / path), path)[0]))
-        known.update(path.removeprefix(unit.path).removesuffix(language.suffix).split("/"))
+        if (data := repo.read(commit, path) if commit else (repo.root / path).read_bytes()) is not None:
+            known.update(re.findall(r"\w+", comments.split(source_text(data), path)[0]))
+            known.update(path.removeprefix(unit.path).removesuffix(language.suffix).split("/"))
 
     def is_known(span: str) -> bool:
         if re.search("[./]", span) and any(f"/{span.strip('/')}/" in f"/{file}/" for file in repo.files):

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from gears_local.dev.prose import squeeze
-from gears_local.dev.runs import Line, Reply, Text
+from gears_local.dev.replies import Line, Reply, Text
 from gears_local.dev.severity import Severity, at_least
 from gears_schemas.errors import UsageError
 

@@ -14,6 +14,10 @@ from gears_local.system.files import write_atomically
 from gears_schemas.errors import GearsError, Json
 
 
+def not_on_base(path: str) -> GearsError:
+    return GearsError("not_on_base", f"{path} is not on the base branch. Run again without --pr.")
+
+
 def rewritten(repo: Repo, job: Job, commit: str | None = None) -> dict[str, bytes]:
     """The job's files with their new docs, from the working tree or a commit. Counts the lines changed."""
     files = {}
@@ -21,7 +25,7 @@ def rewritten(repo: Repo, job: Job, commit: str | None = None) -> dict[str, byte
     for path, prose in drafts.split(job.draft, job.files[0]).items():
         old = repo.read(commit, path) if commit else (repo.root / path).read_bytes()
         if old is None:
-            raise GearsError("not_on_base", f"{path} is not on the base branch. Run again without --pr.")
+            raise not_on_base(path)
         files[path] = blocks.write(DOCUMENTED[job.unit.kind], old, path, prose)
         matcher = difflib.SequenceMatcher(None, old.splitlines(), files[path].splitlines())
         for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():

@@ -24,6 +24,11 @@ class Shelf:
         write_atomically(self.folder / name, text.encode())
         return self.folder / name
 
+    def keep_previous(self, docs: str) -> None:
+        """Every doc that was replaced stays, newest first, since one may never have been committed."""
+        if docs not in (earlier := self.read("previous.md")):
+            self.write("previous.md", docs + earlier)
+
     def style(self) -> Path | None:
         places = (self.repo.root / folder / ".gear-doc/style.md" for folder in (self.job.unit.root, "."))
         return next((path for path in places if path.is_file()), None)

@@ -9,7 +9,8 @@ from gears_local.dev.doc import drafts, panel, results
 from gears_local.dev.doc.panel import Context, Review
 from gears_local.dev.doc.shelf import Shelf
 from gears_local.dev.doc.state import DocState, Job
-from gears_local.dev.runs import Reply, RepositoryWorkflow, Task, Written, read_written, refuse, save_json
+from gears_local.dev.replies import Reply, Written, read_written, refuse
+from gears_local.dev.runs import RepositoryWorkflow, Task, save_json
 from gears_local.system.files import write_atomically
 from gears_schemas.errors import GearsError, Json
 
@@ -65,10 +66,8 @@ class Doc(RepositoryWorkflow[DocState]):
             "findings": findings,
             "style": shelf.style(),
         }
-        if output:
-            (shelf.folder / output).unlink(
-                missing_ok=True
-            )  # or an earlier run's file would pass for new work
+        if output:  # an earlier run's file would pass for new work
+            (shelf.folder / output).unlink(missing_ok=True)
         self.assign(
             kind,
             model,
@@ -94,13 +93,18 @@ class Doc(RepositoryWorkflow[DocState]):
             others = [other.unit.id for other in self.state.jobs if other is not job]
             self._assign("context", "opus", "context.md", other_units=others[:100])
 
+    def _unknown_names(self) -> list[str]:
+        """A pull request's doc must be true of its base, and give away no name that is unpublished."""
+        base = self.repo.tip(self.state.consent.base) if self.state.consent else None
+        return drafts.unknown_names(self.repo, self.job.unit, self.job.draft, base)
+
     def _verify(self) -> None:
         job = self.job
         if job.rounds == self.state.settings.refine:
             self._conclude("refine_spent" if job.rounds else "unreviewed")
             return
         job.rounds, job.reviews, job.step = job.rounds + 1, [], "judge"
-        unknown = drafts.unknown_names(self.repo, job.unit, job.draft)
+        unknown = self._unknown_names()
         questions = [question.question for question in job.questions if question.question not in job.answers]
         for model in self.state.settings.panel:
             self._assign("verify", model, None, round=job.rounds, unknown_names=unknown, questions=questions)
@@ -150,7 +154,7 @@ class Doc(RepositoryWorkflow[DocState]):
     def _check(self) -> None:
         job = self.job
         old, new = self._lengths()
-        if unknown := drafts.unknown_names(self.repo, job.unit, job.draft):
+        if unknown := self._unknown_names():
             draft = self.shelf.write("current.md", job.draft)
             self._give_up(
                 "unknown_names", f"Dropped, as the code has no {', '.join(unknown)}. Draft: {draft}"
@@ -173,7 +177,7 @@ class Doc(RepositoryWorkflow[DocState]):
         shelf.write("final.md", job.draft)
         if not self.state.consent:
             context_holds = shelf.source_fingerprint() == job.source
-            shelf.write("previous.md", drafts.join(shelf.present_docs()))
+            shelf.keep_previous(drafts.join(shelf.present_docs()))
             for path, data in results.rewritten(self.repo, job).items():
                 write_atomically(self.repo.root / path, data)
             if context_holds:  # otherwise the source moved on meanwhile, and the next run should look again
@@ -207,10 +211,8 @@ class Doc(RepositoryWorkflow[DocState]):
             error = GearsError(failure.code, failure.message, failure.problems + problems)
             for job in state.jobs if not state.branch else []:
                 if job.written:
-                    job.written, job.note = (
-                        False,
-                        f"Kept in {Shelf(self.repo, self.folder, job).folder}/final.md",
-                    )
+                    job.written = False
+                    job.note = f"Kept in {Shelf(self.repo, self.folder, job).folder}/final.md"
         facts: Json = {
             "duration": clock.now() - state.started,
             "panel": results.seats(state),

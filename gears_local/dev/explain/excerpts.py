@@ -9,7 +9,7 @@ from urllib.parse import quote
 from gears_local.dev import comments
 from gears_local.dev.explain import sources
 from gears_local.dev.explain.sources import Source
-from gears_local.dev.prose import squeeze
+from gears_local.dev.prose import source_text, squeeze
 from gears_local.dev.repo import Repo
 
 
@@ -29,7 +29,7 @@ class Cited:
 def find(folder: Path, source: Source, path: str, *, before: bool) -> Cited | None:
     saved = (folder / "material.txt").read_bytes()
     if source.kind == "text" or path in ("material.txt", str(folder / "material.txt")):
-        return Cited(source.path or path, _text(saved), None)
+        return Cited(source.path or path, source_text(saved), None)
     repo = Repo(Path(source.root)) if source.root else None
     path = posixpath.normpath(path.removeprefix(f"{folder}/files/").removeprefix(f"{source.root}/"))
     if path.startswith(("/", "../")) or "\0" in path:
@@ -39,18 +39,14 @@ def find(folder: Path, source: Source, path: str, *, before: bool) -> Cited | No
         if not commit or (data := sources.at_commit(source, commit, path)) is None:
             return None
         remote = source.github or (_published_on(repo, commit) if repo else None)
-        return Cited(path, _text(data), _blob_url(remote, commit, path))
+        return Cited(path, source_text(data), _blob_url(remote, commit, path))
     if path == source.path:
         data = saved
     elif repo and path in repo.files and repo.relative(path) and (repo.root / path).is_file():
         data = (repo.root / path).read_bytes()
     else:
         return None
-    return Cited(path, _text(data), _link_to_working_file(repo, path, data) if repo else None)
-
-
-def _text(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return Cited(path, source_text(data), _link_to_working_file(repo, path, data) if repo else None)
 
 
 def _link_to_working_file(repo: Repo, path: str, data: bytes) -> str | None:
@@ -60,7 +56,7 @@ def _link_to_working_file(repo: Repo, path: str, data: bytes) -> str | None:
         if (
             commit
             and committed
-            and _text(committed) == _text(data)
+            and source_text(committed) == source_text(data)
             and (remote := _published_on(repo, commit))
         ):
             return _blob_url(remote, commit, path)

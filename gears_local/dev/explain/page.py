@@ -9,8 +9,9 @@ from pydantic import Field, field_validator
 
 from gears_local.dev.explain.excerpts import Cited, altered_line
 from gears_local.dev.explain.sources import Source
-from gears_local.dev.prose import fenced, squeeze
-from gears_local.dev.runs import Line, Reply, Text
+from gears_local.dev.prose import squeeze
+from gears_local.dev.replies import Line, Reply, Text
+from gears_local.render.text import fenced
 
 _BLOB_LINK = re.compile(r"(?:https?://|github\.com/|\]\()[^\s)]{0,300}?(?<!\w)blob/[^\s)\"'>]+")
 

@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 
 from gears_local.dev.explain import excerpts, page, sources, threads
 from gears_local.dev.explain.sources import Source
+from gears_local.dev.replies import Faults, Reply, refuse
 from gears_local.dev.repo import Repo
-from gears_local.dev.runs import Faults, Reply, RunState, Task, Workflow, refuse
+from gears_local.dev.runs import RunState, Task, Workflow
 from gears_local.render.text import one_line, printable
 from gears_local.system.files import write_atomically
 from gears_local.system.home import make_user_folder, user_folder

@@ -52,7 +52,9 @@ class Language(ABC):
     suffix: str
     program: str
     test_marker: re.Pattern[str]
-    leftovers: tuple[str, ...]  # what the runner may create in a unit's root
+    # What the runner cannot be kept from creating in a unit's root. If it is new, it is deleted afterwards,
+    # so it must never be a name that could hold someone's work.
+    leftovers: tuple[str, ...] = ()
 
     @abstractmethod
     def discover(self, repo: Repo, problems: list[str]) -> list[Unit]:

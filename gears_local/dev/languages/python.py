@@ -26,7 +26,6 @@ class Python(Documented):
     suffix = ".py"
     program = "pytest"
     test_marker = re.compile(r"^\s*(?:async\s+)?def test", re.M)
-    leftovers = (".hypothesis", ".coverage", ".pytest_cache")
     standard_names = frozenset([*keyword.kwlist, *keyword.softkwlist, *dir(builtins), "self", "cls"])
     standard_modules = sys.stdlib_module_names
 
@@ -53,9 +52,13 @@ class Python(Documented):
         return list(units.values())
 
     def interpreter(self, repo: Repo, unit: Unit) -> str:
-        """The project's own, or that of the workspace which the project is a member of."""
+        """The project's own, or that of the workspace which the project is a member of.
+
+        Never one that came with a clone, since the doctor starts it unasked at each session's start.
+        """
         for folder in (PurePosixPath(unit.root), *PurePosixPath(unit.root).parents):
-            if (python := repo.root / folder / ".venv/bin/python").exists():
+            python = repo.root / folder / ".venv/bin/python"
+            if python.exists() and not repo.tracks(f"{folder}/.venv"):
                 return str(python)
         return "python3"
 
@@ -63,8 +66,11 @@ class Python(Documented):
         python = self.interpreter(repo, unit)
         if not shutil.which(python):
             return None
-        command = [python, "-c", "import _pytest; print(_pytest.__version__)"]
-        result = shell.run(command, repo.root / unit.root, timeout=20, env={"PYTHONSAFEPATH": "1"})
+        # Without the working folder on the path, so that no code of the repository's is imported.
+        script = (
+            "import sys; sys.path[:] = filter(None, sys.path); import _pytest; print(_pytest.__version__)"
+        )
+        result = shell.run([python, "-c", script], repo.root / unit.root, timeout=20)
         return result.out.strip() if result.ok else None
 
     def missing_tool(self, repo: Repo, unit: Unit) -> str | None:
@@ -78,7 +84,7 @@ class Python(Documented):
         script = f"import sys, {unit.name}, pytest; sys.exit(pytest.main(['--markers', sys.argv[1]]))"
         tests = base.within(unit.tests, unit.root) if (repo.root / unit.tests).is_dir() else "."
         command = [self.interpreter(repo, unit), "-c", script, tests]
-        return self._run(repo, unit, command, base.TEST_SECONDS)
+        return self._run(repo, unit, command, scratch)
 
     def test_path(self, unit: Unit, digest: str) -> str:
         return join(unit.tests, f"test_auto_tester_{digest}.py")
@@ -94,8 +100,9 @@ class Python(Documented):
         report.unlink(missing_ok=True)
         command = [self.interpreter(repo, unit), *self.test_command(repo, unit, path)[1:]]
         command += [f"--junitxml={report}", "--tb=native", "--color=no", "--capture=fd", "--maxfail=0"]
+        command += ["-rN"]  # its summary cuts a message short, and half a secret cannot be scrubbed
         command += ["-o", "junit_logging=out-err", "-o", f"cache_dir={scratch / 'pytest'}"]
-        result = self._run(repo, unit, command, base.TEST_SECONDS)
+        result = self._run(repo, unit, command, scratch)
         log = _RUNNER_FRAME.sub("", result.out + result.err)
         if result.code is None or not report.exists():
             if crash := re.search(r"^Fatal Python error: .*", result.err, re.M):
@@ -104,6 +111,7 @@ class Python(Documented):
             return base.unreported(result)
         # A project's `addopts` may name more to run, and what fails there is no verdict on this test.
         reported, stem = ElementTree.parse(report).iter("testcase"), PurePosixPath(path).stem
+        report.unlink()  # it holds the test's output with no secret taken out
         cases = [case for case in reported if stem in f"{case.get('classname')} {case.get('name')}"]
         printed = (node.text or "" for case in cases for node in case if node.tag.startswith("system-"))
         output = _CAPTURE_HEADING.sub("", "\n".join(printed)).strip()
@@ -118,11 +126,16 @@ class Python(Documented):
             return Outcome("passed", output=output, log=log)
         return Outcome("no_test", "No test ran: the file has none, or it was skipped.", log=log)
 
-    def _run(self, repo: Repo, unit: Unit, command: list[str], timeout: float) -> shell.Finished:
+    def _run(self, repo: Repo, unit: Unit, command: list[str], scratch: Path) -> shell.Finished:
         # The checkout comes first, so that an installed copy of the package is not what gets tested.
         search = [str(repo.root / parent(unit.path)), *filter(None, [os.environ.get("PYTHONPATH")])]
-        env = {"PYTHONPATH": os.pathsep.join(search), "PYTHONDONTWRITEBYTECODE": "1"}
-        return shell.run(command, repo.root / unit.root, timeout=timeout, env=env)
+        env = {
+            "PYTHONPATH": os.pathsep.join(search),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "COVERAGE_FILE": str(scratch / "coverage"),
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch / "hypothesis"),
+        }
+        return shell.run(command, repo.root / unit.root, timeout=base.TEST_SECONDS, env=env)
 
     def modules(self, repo: Repo, unit: Unit) -> list[str]:
         first_level = re.compile(r"(?!_|tests?[_./]|conftest)\w+(\.py|/__init__\.py)")

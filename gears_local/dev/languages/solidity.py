@@ -19,7 +19,6 @@ class Solidity(Language):
     suffix = ".sol"
     program = "forge"
     test_marker = re.compile(r"\bfunction\s+(?:test|invariant)")
-    leftovers = ("cache", "out", "snapshots")
 
     def discover(self, repo: Repo, problems: list[str]) -> list[Unit]:
         units = []
@@ -74,12 +73,15 @@ def _build_folder(unit: Unit, scratch: Path) -> Path:
 
 
 def _forge(repo: Repo, unit: Unit, command: list[str], scratch: Path, timeout: float) -> shell.Finished:
-    """Run forge with a build folder of its own, so that no generated test lands in the user's `out/`."""
+    """Run forge with a build folder of its own, so that it writes nothing into the user's tree."""
     build = _build_folder(unit, scratch)
     env = {
         "FOUNDRY_OUT": str(build / "out"),
         "FOUNDRY_CACHE_PATH": str(build / "cache"),
         "FOUNDRY_TEST_FAILURES_FILE": str(build / "test-failures"),
+        "FOUNDRY_SNAPSHOTS": str(build / "snapshots"),
+        "FOUNDRY_FUZZ_FAILURE_PERSIST_DIR": str(build / "fuzz"),
+        "FOUNDRY_INVARIANT_FAILURE_PERSIST_DIR": str(build / "invariant"),
     }
     return shell.run(command, repo.root / unit.root, timeout=timeout, env=env)
 

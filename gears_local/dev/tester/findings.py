@@ -5,7 +5,6 @@ import shlex
 from gears_local.dev import github
 from gears_local.dev.languages import LANGUAGES, rust
 from gears_local.dev.languages.base import Outcome, Unit
-from gears_local.dev.prose import fenced
 from gears_local.dev.record import Recorder
 from gears_local.dev.repo import Repo
 from gears_local.dev.severity import SEVERITIES, at_least
@@ -13,7 +12,7 @@ from gears_local.dev.tester import bench
 from gears_local.dev.tester.ledger import Ledger
 from gears_local.dev.tester.replies import Classification, CompileVerdict
 from gears_local.dev.tester.state import TesterState, Trial
-from gears_local.render.text import one_line
+from gears_local.render.text import fenced, one_line
 from gears_local.system.files import write_atomically
 from gears_schemas.errors import GearsError, Json
 

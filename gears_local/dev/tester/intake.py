@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gears_local.dev.languages import LANGUAGES
 from gears_local.dev.languages.base import Unit
+from gears_local.dev.replies import Faults, read_written, refuse
 from gears_local.dev.repo import Repo
-from gears_local.dev.runs import Faults, read_written, refuse
 from gears_local.dev.tester import rubric
 from gears_local.dev.tester.replies import Classification, CompileVerdict, Proposal
 from gears_local.dev.tester.state import Trial

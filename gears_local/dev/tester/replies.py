@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gears_local.dev.runs import Line, Reply, Text
+from gears_local.dev.replies import Line, Reply, Text
 from gears_local.dev.severity import Severity
 
 Scenario = Literal[

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from gears_local.dev import comments
 from gears_local.dev.languages import LANGUAGES
 from gears_local.dev.languages.base import Outcome, Unit, join
-from gears_local.dev.prose import read_source, squeeze
+from gears_local.dev.prose import source_text, squeeze
 from gears_local.dev.repo import Repo
 from gears_local.dev.tester.replies import Crash, Documented, Identity, RubricItem, Unstable
 
@@ -30,7 +30,7 @@ def find_source(repo: Repo, unit: Unit, cited: str) -> str | None:
     suffixes = tuple(language.suffix for language in LANGUAGES.values())
     for folder in (".", unit.root, unit.path):
         path = repo.relative(join(folder, cited)) if "\0" not in cited else None
-        if path and path.endswith(suffixes) and repo.ask("ls-files", "--", f":(literal){path}"):
+        if path and path.endswith(suffixes) and repo.tracks(path):
             return path
     return None
 
@@ -83,7 +83,7 @@ def _check_citation(repo: Repo, unit: Unit, item: Documented) -> str | None:
     quote = _dense(_MARKERS.sub("", item.cite_text))
     if len(quote) < SHORTEST_QUOTE:
         return "the quote is too short to state an invariant"
-    code, prose = comments.split(read_source(repo.root / path), path)
+    code, prose = comments.split(source_text((repo.root / path).read_bytes()), path)
     pairs = zip(code.split("\n"), _MARKERS.sub("", prose).split("\n"), strict=True)
     # A line of code between two comments keeps a quote from spanning them.
     lines = [_dense(comment) or ("\0" if other.strip() else "") for other, comment in pairs]
@@ -113,7 +113,7 @@ def _check_crash(repo: Repo, unit: Unit, item: Crash, failure: Outcome) -> str |
         return _dense(code).replace(",)", ")")  # a wrapped signature has a comma after its last parameter
 
     signature, paths = flat(item.signature), LANGUAGES[unit.kind].sources(repo, unit)
-    sources = (comments.split(read_source(repo.root / path), path)[0] for path in paths)
+    sources = (comments.split(source_text((repo.root / path).read_bytes()), path)[0] for path in paths)
     if not signature or not any(signature in flat(code) for code in sources):
         return "the signature is not in the unit's source"
     if not item.message.strip() or squeeze(item.message) not in squeeze(failure.output):

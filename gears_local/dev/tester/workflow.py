@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 from gears_local.dev import clock
 from gears_local.dev.languages import LANGUAGES
-from gears_local.dev.runs import Reply, RepositoryWorkflow, Task, Written, read_written, refuse
+from gears_local.dev.replies import Reply, Written, read_written, refuse
+from gears_local.dev.runs import RepositoryWorkflow, Task
 from gears_local.dev.tester import bench, findings, intake, rubric, schedule
 from gears_local.dev.tester.ledger import Ledger
 from gears_local.dev.tester.replies import Classification, CompileVerdict, Proposal, Proposals
