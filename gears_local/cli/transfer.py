@@ -20,7 +20,8 @@ _NOUNS = {
     "entries": ("log entry", "log entries"),
 }
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_SHOWN = 20
+_SHOWN = 20  # remarks
+_PLACES = 3  # for each
 
 
 @command("import", example="gears import beads .beads/issues.jsonl --dry-run\ngears import backlog backlog/")
@@ -36,7 +37,7 @@ def import_(format: str, path: Path, dry_run: bool) -> None:
     emit(result, _import_text)
 
 
-@command(example="gears export ../backup\ngears export --format markdown docs/record")
+@command(example="gears export ../backup\ngears export --format markdown ../record")
 @click.argument("destination", metavar="DIR", type=_FOLDER)
 @click.option(
     "--format",
@@ -73,15 +74,16 @@ def _contents(counts: Json) -> str:
 
 
 def _grouped(heading: str, pairs: Iterable[tuple[str, str]]) -> str:
-    """One line for each different remark, with the first places that it is about."""
+    """Each different remark, above the first places that it is about."""
     refs: dict[str, list[str]] = {}
     for ref, remark in pairs:
         refs.setdefault(remark, []).append(ref)
     rows = [
-        f"  {joined(found[:5])}{f' and {len(found) - 5:,} more' * (len(found) > 5)}: {inline(remark, 400)}"
+        f"  {inline(remark, 400)}\n    {', '.join(inline(ref, 60) for ref in found[:_PLACES])}"
+        + f" and {len(found) - _PLACES:,} more" * (len(found) > _PLACES)
         for remark, found in list(refs.items())[:_SHOWN]
     ]
-    is_cut = len(refs) > _SHOWN or any(len(found) > 5 for found in refs.values())
+    is_cut = len(refs) > _SHOWN or any(len(found) > _PLACES for found in refs.values())
     return lines(f"{heading}{' (--json lists all)' * is_cut}:", *rows) if rows else ""
 
 
@@ -97,8 +99,7 @@ def _import_text(result: Json) -> str:
         f"{verdict}: {tally}, {len(result['skipped']):,} skipped.",
         _contents(counts) and f"The source holds {_contents(counts)}.",
         counts.get("unshaped")
-        and f"{counts['unshaped']:,} lack something that their shape asks for, and work all the same. "
-        "`gears shape check` lists them.",
+        and "Some lack a part that their shape asks for. They work all the same; `gears shape check` has more.",
         is_dry and mapping and lines("Mapping:", *mapping),
         _grouped("Skipped", ((row["ref"], row["reason"]) for row in result["skipped"])),
         _grouped("Notes", ((row["ref"], row["note"]) for row in result["notes"])),
@@ -107,16 +108,22 @@ def _import_text(result: Json) -> str:
             ((row["ref"], row["reason"]) for row in result.get("readyDifferences", ())),
         ),
         "moved" in result and f"Moved {count(result['moved'], 'old file')} to {result['movedTo']}.",
+        not is_dry and counts.get("cards") and "The old ids work as keys. `gears board` shows the cards.",
     )
 
 
 def _export_text(result: Json) -> str:
-    return f"Exported {_contents(result) or 'an empty record'} to {result['path']}."
+    return lines(
+        f"Exported {_contents(result) or 'an empty record'} to {result['path']}.",
+        result.get("gitIgnored")
+        and "It holds other projects' records too, so a .gitignore there keeps it out of this repository.",
+    )
 
 
 def _uninit_text(result: Json) -> str:
     return lines(
-        _export_text(result["export"]) + " The export was read back and checked.",
+        _export_text(result["export"]),
+        "The export was read back and checked.",
         result.get("unsent") and f"The server lacks {count(result['unsent'], 'write')}; the export has them.",
         result["removed"] and f"Removed Gears from: {joined(result['removed'])}",
         result["kept"] and f"Left in place, since the record does not hold them: {joined(result['kept'])}",

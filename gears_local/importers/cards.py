@@ -1,15 +1,14 @@
 """Writing tasks as cards."""
 
 import re
-from collections import Counter
 
 import orjson
 
 from gears_local.importers.identity import card_title, cards_for
+from gears_local.importers.numbers import keep_numbers
 from gears_local.importers.records import BLOCKER, PARENT, Link, Source, Task
 from gears_local.importers.run import Run, as_newer, digest_of, item_ids
 from gears_local.store import cycles, waits
-from gears_local.verbs.card_keys import known_as
 from gears_local.verbs.card_reading import document
 from gears_local.verbs.cards import unused_provisional_key
 from gears_local.verbs.context import Context, present
@@ -44,7 +43,7 @@ def write_cards(run: Run, source: Source) -> list[Json]:
             run.skipped.append((task.ref, f"{task.key[:80]}: {error.message}"))
     for task in run.each(source.deleted):
         writer.drop(task)
-    _keep_numbers(run, source, {task: cards[task] for task in new if cards[task].created})
+    keep_numbers(run, source, cards, [task for task in new if cards[task].created])
     written = {task: cards[task] for task in tasks if cards[task].created}
     _note_cycles(run, writer.linked)
     return _ready_differences(run.ctx, written)
@@ -69,6 +68,10 @@ def _those_that_fit(run: Run, tasks: list[Task]) -> list[Task]:
     return fitting
 
 
+def _is_outdated(task: Task, card: Entity) -> bool:
+    return bool(task.updated and task.updated < moment(card.base.get("updatedAt")))
+
+
 class _CardWriter:
     def __init__(self, run: Run, source: Source, cards: dict[Task, Entity]) -> None:
         self.run = run
@@ -85,7 +88,7 @@ class _CardWriter:
         fields = self._fields(task, card)
         digest = digest_of(fields)
         ops = []
-        if task.updated and task.updated < moment(card.base.get("updatedAt")):
+        if _is_outdated(task, card):
             self.run.notes.append((task.ref, "A newer state of it was imported before, and stays."))
         elif digest != card.base.get("digest"):
             fields |= self._own_fields(task, card, fields)
@@ -99,8 +102,7 @@ class _CardWriter:
     def drop(self, task: Task) -> None:
         """A record that was deleted at its source after it came in is dropped, and keeps its content."""
         card = self.cards[task]
-        is_outdated = task.updated and task.updated < moment(card.base.get("updatedAt"))
-        if card.created is None or card.base.get("digest") == "deleted" or is_outdated:
+        if card.created is None or card.base.get("digest") == "deleted" or _is_outdated(task, card):
             self.run.skipped.append((task.ref, "It is a tombstone: the record was deleted at its source."))
             return
         fields = card.base | present(state="dropped", updatedAt=task.updated, movedAt=task.updated)
@@ -202,40 +204,6 @@ class _CardWriter:
             key: self.ctx.replica.rows(sql, ids.folded(key), self.ctx.one_project().id) for key in dangling
         }
         return {key: rows[0][0] for key, rows in found.items() if len(rows) == 1}
-
-
-def _keep_numbers(run: Run, source: Source, new: dict[Task, Entity]) -> None:
-    """Under the project's own prefix a task keeps its number, and no number of the source is given again."""
-    ctx, project = run.ctx, run.ctx.one_project()
-    # More digits than these are a hash that happens to have no letter.
-    own_key = re.compile(rf"(?i){project.prefix}-([0-9]{{1,6}})(\.[0-9.]+)?")
-    keyed = {
-        task: found for task in (*source.tasks, *source.deleted) if (found := own_key.fullmatch(task.key))
-    }
-    numbers = {task: int(found[1]) for task, found in keyed.items() if not found[2]}
-    live = set(source.tasks)
-    uses = Counter(number for task, number in numbers.items() if task in live)
-    repeats = Counter(ids.folded(task.key) for task in source.tasks)
-    used = {
-        number for (number,) in ctx.replica.rows("SELECT number FROM keys WHERE prefix = ?", project.prefix)
-    }
-    ops = []
-    for task, card in new.items():
-        number = numbers.get(task)
-        if number in used and any(id != card.id for id in known_as(ctx, task.key)[0]):
-            run.notes.append(
-                (task.ref, f"{task.key} is the key of another card here, so this one gets a new key.")
-            )
-        elif repeats[ids.folded(task.key)] > 1:
-            run.notes.append((task.ref, "Another task has the same id. Both come in, each under a new key."))
-        elif number and uses[number] == 1 and number not in used:
-            ops.append(run.op("card.key", card.id, {"prefix": project.prefix, "number": number}))
-    highest = max((int(found[1]) for found in keyed.values()), default=0)
-    if new and highest > max([*used, *(op.data["number"] for op in ops if op.data)], default=0):
-        # A key op reserves its number even though no card ever arrives for it.
-        holder = ids.derived(ids.CARD, project.id, "reserved", str(highest))
-        ops.append(run.op("card.key", holder, {"prefix": project.prefix, "number": highest}))
-    run.store(ops)
 
 
 def _note_cycles(run: Run, linked: set[str]) -> None:

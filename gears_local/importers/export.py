@@ -3,16 +3,19 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
 import orjson
 from blake3 import blake3
 
-from gears_local.importers.export_files import OPS, exported_files
+from gears_local.importers.export_files import OPS, TOP_NAMES, exported_files
 from gears_local.importers.op_lines import read_ops
-from gears_local.verbs.context import Context
+from gears_local.system.files import write_atomically
+from gears_local.system.git import Checkout
+from gears_local.verbs.context import Context, present
+from gears_local.workspace.place import BINDING_FILE
 from gears_schemas import times
 from gears_schemas.errors import GearsError, Json
 
@@ -32,12 +35,16 @@ def export(ctx: Context, folder: Path, formats: Iterable[str]) -> Json:
         counts: dict[str, int] = {}
         hashes = {name: _write(draft / name, parts) for name, parts in exported_files(ctx, wanted, counts)}
         about = {"version": VERSION, "formats": wanted, "at": times.iso(ctx.now), "counts": counts}
-        about |= {"workspace": ctx.caller.workspace, "project": ctx.caller.project, "files": hashes}
+        about |= {"workspace": ctx.caller.workspace, "project": ctx.caller.project}
+        about |= {"projects": len(ctx.projects), "files": hashes}
         _write(draft / MANIFEST, [orjson.dumps(about, option=orjson.OPT_INDENT_2)])
+        _refuse_to_replace(folder, hashes, earlier.get("files", {}))
+        is_hidden = _hide_from_git(ctx, folder, earlier)
         _move_in(draft, folder, hashes, earlier.get("files", {}))
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return {"path": str(folder.resolve()), "formats": wanted, "files": len(hashes) + 1, **counts}
+    result = {"path": str(folder.resolve()), "formats": wanted, "files": len(hashes) + 1, **counts}
+    return result | present(gitIgnored=is_hidden or None)
 
 
 def check(ctx: Context, folder: Path) -> None:
@@ -105,11 +112,24 @@ def _hash_of(file: Path) -> str | None:
     return blake3().update_mmap(file).hexdigest() if file.is_file() else None
 
 
-def _move_in(draft: Path, folder: Path, hashes: dict[str, str], earlier: dict[str, str]) -> None:
-    if foreign := list(islice(_foreign_files(folder, hashes, earlier), 10)):
-        raise GearsError(
-            "exists", f"The export would replace files in {folder}. Export to a new folder.", foreign
+def _hide_from_git(ctx: Context, folder: Path, earlier: Json) -> bool:
+    """One project's repository must not publish the others' records. Whoever deletes the rule has chosen to."""
+    checkout = Checkout.around(folder.resolve())
+    if len(ctx.projects) < 2 or not (checkout and (checkout.top / BINDING_FILE).exists()):
+        return False
+    if earlier.get("projects") == len(ctx.projects):
+        return False
+    rules = "".join(f"/{name}\n" for name in (MANIFEST, *TOP_NAMES))
+    file = folder / ".gitignore"
+    before = file.read_bytes() if file.is_file() else b""
+    if rules.encode() not in before:
+        write_atomically(
+            file, before + f"\n# This export holds other projects' records too.\n{rules}".encode()
         )
+    return True
+
+
+def _move_in(draft: Path, folder: Path, hashes: dict[str, str], earlier: dict[str, str]) -> None:
     inside = folder.resolve()
     for name in earlier.keys() - hashes.keys():
         if (folder / name).resolve().is_relative_to(inside) and _hash_of(folder / name) == earlier[name]:
@@ -126,9 +146,13 @@ def _move_in(draft: Path, folder: Path, hashes: dict[str, str], earlier: dict[st
             os.close(handle)
 
 
-def _foreign_files(
-    folder: Path, hashes: dict[str, str], earlier: dict[str, str]
-) -> Iterator[tuple[str, str]]:
-    for name, new in hashes.items():
-        if os.path.lexists(folder / name) and (_hash_of(folder / name) or "") not in (new, earlier.get(name)):
-            yield name, "was edited since the last export" if name in earlier else "is not from an export"
+def _refuse_to_replace(folder: Path, hashes: dict[str, str], earlier: dict[str, str]) -> None:
+    foreign = (
+        (name, "was edited since the last export" if name in earlier else "is not from an export")
+        for name, new in hashes.items()
+        if os.path.lexists(folder / name) and (_hash_of(folder / name) or "") not in (new, earlier.get(name))
+    )
+    if found := list(islice(foreign, 10)):
+        raise GearsError(
+            "exists", f"The export would replace files in {folder}. Export to a new folder.", found
+        )

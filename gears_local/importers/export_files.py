@@ -20,6 +20,10 @@ from gears_schemas.errors import GearsError, Json
 from gears_schemas.merge import Entity
 
 OPS = "ops.jsonl"
+TOP_NAMES = (
+    *(OPS, "cards.jsonl", "desk.jsonl", "log.jsonl", "agents.jsonl"),
+    *("index.md", "desk.md", "cards/", "log/", "artifacts/"),
+)
 
 File = tuple[str, Iterable[bytes]]
 
@@ -38,7 +42,7 @@ def exported_files(ctx: Context, formats: Sequence[str], counts: dict[str, int])
         yield path, [content]
     if "jsonl" in formats:
         yield OPS, (op_line(*row[1:]) for page in ctx.replica.log.pages() for row in page)
-        yield "cards.jsonl", _lines(card_json(ctx, card) for card in _entities(ctx, _CARDS))
+        yield "cards.jsonl", _lines(_card(ctx, card) for card in _entities(ctx, _CARDS))
         yield "desk.jsonl", _lines(thread_json(ctx, item) for item in _entities(ctx, _DESK))
         yield "log.jsonl", _lines(entry_json(ctx, entry) for entry in _entities(ctx, _ENTRIES))
         yield "agents.jsonl", _lines(list_agents(ctx, all=True, limit=0)["agents"])
@@ -68,6 +72,13 @@ class _Paths:
 
 def _lines(rows: Iterable[Json]) -> Iterator[bytes]:
     return (orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
+def _card(ctx: Context, card: Entity) -> Json:
+    """Whoever reads an export is not the holder who wrote it."""
+    found = card_json(ctx, card)
+    found.get("claim", {}).pop("mine", None)
+    return found
 
 
 def _entities(ctx: Context, sql: str) -> Iterator[Entity]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from itertools import count
+from operator import attrgetter
 from typing import NamedTuple
 
 from gears_local.importers.records import Source, Task
@@ -49,7 +50,8 @@ def card_title(task: Task) -> str:
 def cards_for(ctx: Context, source: Source, tasks: list[Task]) -> dict[Task, Entity]:
     """A card's id derives from the task's number and birth, since sources reuse keys and change prefixes.
 
-    No derived id can outlast every change, so a task is also the earlier card that it is most like.
+    From the key alone, two clones' different task 42 would become one card when their devices meet, and one
+    task would vanish. No derived id outlasts every change, so a task is also the earlier card most like it.
     """
     project = ctx.one_project().id
     marks = {
@@ -72,13 +74,13 @@ def cards_for(ctx: Context, source: Source, tasks: list[Task]) -> dict[Task, Ent
             chosen[task] = id
             del earlier[id]
 
-    for likeness in (_but_for_project, _but_for_title, _but_for_time, _but_for_prefix, _but_for_key):
+    for likeness, is_confirmed in _LIKENESSES:
         candidates: dict[object, list[str]] = {}
         for id in sorted(earlier, reverse=True):
             candidates.setdefault(likeness(earlier[id]), []).append(id)
         for task in tasks if candidates else ():
             alike = None if task in chosen else candidates.get(likeness(marks[task]))
-            if alike and (likeness is not _but_for_key or _was_renumbered(earlier[alike[-1]], marks[task])):
+            if alike and (not is_confirmed or is_confirmed(earlier[alike[-1]], marks[task])):
                 chosen[task] = alike.pop()
                 del earlier[chosen[task]]
 
@@ -110,27 +112,23 @@ def _imported_before(ctx: Context, project: str, format: str) -> dict[str, Marks
     }
 
 
-def _but_for_project(marks: Marks) -> object:
-    return marks.key, marks.created, marks.title
-
-
-def _but_for_title(marks: Marks) -> object:
-    return marks.key, marks.birth
-
-
-def _but_for_time(marks: Marks) -> object:
-    return marks.key, marks.title, marks.project
-
-
-def _but_for_prefix(marks: Marks) -> object:
-    return marks.number, marks.created, marks.title
-
-
-def _but_for_key(marks: Marks) -> object:
-    return marks.birth, marks.title
-
-
 def _was_renumbered(old: Marks, new: Marks) -> bool:
     """A draft that became a task or the reverse; or a time so exact that no other task can share it."""
     is_promoted = old.key.startswith("draft-") != new.key.startswith("draft-")
     return is_promoted or bool(new.created and new.created % times.SECOND)
+
+
+def _was_rounded(old: Marks, new: Marks) -> bool:
+    """A tracker that moves to another database may lose the fractions of its seconds."""
+    return new.has_time_of_day and abs((old.created or 0) - (new.created or 0)) < times.SECOND
+
+
+# The marks that a task and an earlier card must share, the surest first, and what else must hold of the two.
+_LIKENESSES = (
+    (attrgetter("key", "created", "title"), None),
+    (attrgetter("key", "birth"), None),
+    (attrgetter("key", "title", "project"), None),
+    (attrgetter("number", "created", "title"), None),
+    (attrgetter("birth", "title"), _was_renumbered),
+    (attrgetter("key"), _was_rounded),
+)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gears_local.importers import texts
+from gears_local.importers.artifacts import write_documents
 from gears_local.importers.cards import write_cards
 from gears_local.importers.old_tree import MOVED_TO, OldTree
 from gears_local.importers.readers import backlog, beads, documents, gears_v2
@@ -52,10 +53,9 @@ def _read(workspace: Workspace, format: str, path: Path) -> tuple[Source, OldTre
         now = ctx.now
         zone = ctx.zone if format in ("adr", "notes") else ctx.one_project().zone
     if format == "gears-v2":
-        source = Source(format, ".gears")
-        tree = OldTree(workspace, path, source)
-        gears_v2.read(tree.files(), zone, source)
-        return source, tree
+        tree = OldTree(workspace, path)
+        gears_v2.read(tree.files(), zone, tree.source)
+        return tree.source, tree
     readers: dict[str, Callable[[Path], Source]] = {
         "beads": lambda path: beads.read(path, now),
         "backlog": backlog.read,
@@ -79,11 +79,9 @@ def _write(ctx: Context, source: Source, progress: Progress) -> Json:
     run.skipped += source.skipped
     run.notes += source.notes
     differences = write_cards(run, source)
-    names_taken: set[str] = set()
-    for record in run.each([each for each in source.records if isinstance(each, Document | Day | Item)]):
-        if isinstance(record, Document):
-            texts.write_document(run, source, record, names_taken)
-        elif isinstance(record, Day):
+    write_documents(run, source)
+    for record in run.each([each for each in source.records if isinstance(each, Day | Item)]):
+        if isinstance(record, Day):
             texts.write_day(run, record)
         else:
             texts.write_item(run, record)

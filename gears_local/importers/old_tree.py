@@ -15,11 +15,12 @@ MOVED_TO = "v2"
 
 
 class OldTree:
-    def __init__(self, workspace: Workspace, path: Path, source: Source) -> None:
+    def __init__(self, workspace: Workspace, path: Path) -> None:
         self.folder = path / ".gears" if (path / ".gears").is_dir() else path
         if not self.folder.is_dir():
             raise GearsError("bad_source", f"{path} is not a folder. Name the older .gears folder.")
         self._workspace = workspace
+        self.source = source = Source("gears-v2", self.folder.resolve())
         self.is_in_place = self.folder.resolve() == workspace.place.gears.resolve()
         self._found = dict(walk(self.folder, source))
         self._own = self._gears_own_files() if (self.folder / ".gearbox" / "replica.db").exists() else set()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from gears_schemas.errors import Json
@@ -54,6 +55,7 @@ class Document:
     ref: str
     name: str
     content: bytes
+    file: Path | None = None  # None for what is only a part of one
     supersedes: str | None = None
 
 
@@ -83,7 +85,7 @@ Record = Task | Document | Day | Item
 @dataclass
 class Source:
     format: str
-    name: str = ""  # of the folder that was read
+    folder: Path = Path()  # the one that was read, resolved
     project: str = ""  # what the tracker calls itself, which tells it from another with the same ids
     records: list[Record] = field(default_factory=list)
     deleted: list[Task] = field(default_factory=list)

@@ -144,7 +144,8 @@ def _remove_replica(workspace: Workspace, exported_hashes: set[str]) -> list[Pat
         with contextlib.suppress(OSError):
             (place.root / "projects").rmdir()
     workspace.close()
-    shutil.rmtree(place.gearbox / ".git", ignore_errors=True)
+    for folder in (place.gearbox / ".git", place.database.with_suffix(".unpacked")):
+        shutil.rmtree(folder, ignore_errors=True)
     for file in sorted(place.gearbox.iterdir()):
         if re.fullmatch(r"replica\.db(-wal|-shm)?|wake|hooks\.json|.*\.lock", file.name):
             file.unlink()

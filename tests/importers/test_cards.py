@@ -320,3 +320,57 @@ def test_a_status_that_gears_cannot_place_is_named(web, beads):
     assert [(note["ref"], "simmering" in note["note"]) for note in result["notes"]] == [
         ("issues.jsonl:2", True)
     ]
+
+
+def test_a_time_that_lost_its_fraction_is_the_same_issue_under_a_new_title(web, beads):
+    beads(web, issue("bd-a1", created_at="2025-01-01T10:00:59.7Z"))
+    later = issue("bd-a1", title="Reworded", created_at="2025-01-01T10:01:00Z", **LATER)
+    assert tally(beads(web, later)) == (0, 1, 0)
+
+
+def test_two_clones_different_tasks_under_one_id_both_survive_when_their_devices_meet(device, beads):
+    one, other = device("one", has_server=True), device("other", has_server=True)
+    beads(one, issue("bd-42", title="Fix the cart"))
+    beads(other, issue("bd-42", title="Add search", created_at="2025-01-01T15:30:00Z"))
+    meet(one, other)
+    assert sorted(card["title"] for card in all_cards(one)) == ["Add search", "Fix the cart"]
+
+
+def test_a_new_project_counts_as_its_source_did_under_any_prefix(web, beads):
+    beads(web, issue("bd-35"), issue("bd-2"), issue("bd-2.1"))
+    beads(web, issue("bd-35"), issue("bd-50"))
+    keys = [web.read_card(key=key)["key"] for key in ("bd-35", "bd-2", "bd-2.1", "bd-50")]
+    assert keys == ["WEB-35", "WEB-2", "WEB-36", "WEB-50"]
+    beads(web, issue("hq-900"))
+    assert web.read_card(key="hq-900")["key"] == "WEB-51"
+
+
+def test_a_hash_that_has_no_letter_is_no_number(web, beads):
+    beads(web, issue("bd-9041"), issue("bd-a3f8"))
+    assert sorted(card["key"] for card in all_cards(web)) == ["WEB-1", "WEB-2"]
+
+
+@pytest.mark.parametrize("named", [".", "plans/work", "plans/work/tasks"])
+def test_a_backlog_is_found_where_its_config_puts_it(web, tmp_path, named):
+    files = {
+        "backlog.config.yml": 'statuses: ["Idea", "Live"]\nbacklog_directory: "plans/work"\n',
+        "plans/work/tasks/a.md": task_file("task-1", "Ship", status="Live"),
+        "CHANGELOG.md": "# No part of the backlog",
+    }
+    result = import_source(web, "backlog", write_tree(tmp_path / "repo", files) / named)
+    assert (tally(result), web.read_card(key="task-1")["state"]) == ((1, 0, 0), "done")
+
+
+def test_a_config_cannot_lead_out_of_its_repository(web, tmp_path):
+    write_tree(tmp_path / "private", {"diary.md": "secret"})
+    files = {
+        "backlog.config.yml": "backlog_directory: ../private\n",
+        "backlog/tasks/a.md": task_file("t-1", "A"),
+    }
+    assert import_source(web, "backlog", write_tree(tmp_path / "repo", files))["counts"]["cards"] == 1
+    assert web.list_artifacts()["total"] == 0
+
+
+def test_a_tick_box_pasted_with_a_no_break_space_is_a_box(web, beads):
+    beads(web, issue("bd-1", acceptance_criteria="-\xa0[\xa0]\xa0works"))
+    assert [each["text"] for each in web.read_card(key="bd-1")["cardData"]["acceptance"]] == ["works"]

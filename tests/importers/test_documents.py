@@ -3,6 +3,9 @@
 import pytest
 
 from gears_local.importers.importing import import_source
+from gears_local.verbs.revisions import write_revision
+from gears_local.workspace import open_workspace
+from gears_local.workspace.init import init_project, init_root
 from tests.importers.sources import write_tree
 from tests.importers.support import digest, files_in, meet, tally
 
@@ -173,6 +176,7 @@ def test_a_tree_elsewhere_is_left_alone_and_two_devices_make_one_copy(device, tm
     [
         "## Status\n\nSuperceded by [2. B](0002-b.md)",  # as adr-tools spells it
         "- **Status:** Superseded by [ADR-0002](./0002-b.md)",
+        "## Status\r\rSuperseded by ADR-2\r",
         "| Status | Superseded by ADR-2 |",
         '---\nstatus: "superseded by ADR-0002"\n---',
     ],
@@ -181,3 +185,62 @@ def test_a_successor_is_found_however_the_status_is_written(web, tmp_path, statu
     folder = write_tree(tmp_path / "adr", {"0001-a.md": f"{status}\n\n# A\n", "0002-b.md": "# B\n"})
     import_source(web, "adr", folder)
     assert web.fetch_artifact(name="adr--0001-a.md")["supersededBy"] == "adr--0002-b.md"
+
+
+def bodies(workspace):
+    return {name: workspace.fetch_artifact(name=name)["body"] for name in artifacts(workspace)}
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("api/docs/adr", "app/docs/adr"), ("api/billing/adr", "api/search/adr")]
+)
+def test_a_like_named_folder_of_another_repository_or_service_replaces_nothing(web, tmp_path, one, other):
+    def decisions(folder, word):
+        (tmp_path / folder[:3] / ".git").mkdir(parents=True, exist_ok=True)
+        files = {"0001-db.md": f"# Database\n{word}", "0002-b.md": f"# B\nSupersedes ADR-1\n{word}"}
+        return import_source(web, "adr", write_tree(tmp_path / folder, files))
+
+    assert [tally(decisions(*each)) for each in ((one, "SQLite"), (other, "Redis"))] == [(2, 0, 0)] * 2
+    assert [tally(decisions(*each)) for each in ((other, "Valkey"), (one, "SQLite"))] == [
+        (0, 2, 0),
+        (0, 0, 2),
+    ]
+    mark = other[:3]
+    assert {name: body.split()[-1] for name, body in bodies(web).items()} == {
+        **dict.fromkeys(("adr--0001-db.md", "adr--0002-b.md"), "SQLite"),
+        **dict.fromkeys((f"adr--0001-db-{mark}.md", f"adr--0002-b-{mark}.md"), "Valkey"),
+    }
+    assert web.fetch_artifact(name=f"adr--0002-b-{mark}.md")["supersedes"] == f"adr--0001-db-{mark}.md"
+
+
+def test_a_file_is_the_same_in_another_clone_and_after_its_folder_moves(web, tmp_path):
+    for clone, folder, body in (
+        ("a", "adr", "# A"),
+        ("b", "adr", "# Retitled"),
+        ("c", "log", "# Retitled\n!"),
+    ):
+        write_tree(tmp_path / clone, {".gears.yaml": "project: shop\n", f"{folder}/0001.md": body})
+        import_source(web, "adr", tmp_path / clone / folder)
+        assert bodies(web) == {"adr--0001.md": body}
+
+
+def test_each_project_of_a_root_keeps_the_context_of_its_older_tree(tmp_path):
+    init_root(tmp_path, "shop", local=True)
+    for name in ("api", "app"):
+        folder = write_tree(
+            tmp_path / "projects" / name, {"old/.gears/context/index.md": f"# Context\nOf {name}"}
+        )
+        init_project(folder, name, local=True)
+        with open_workspace(folder) as project:
+            import_source(project, "gears-v2", folder / "old")
+            assert f"Of {name}" in project.get_brief()["text"]
+            found = bodies(project)
+    assert found == {"free--context.md": "# Context\nOf api", "free--context-app.md": "# Context\nOf app"}
+
+
+def test_a_revision_that_names_only_its_folder_is_still_replaced(web, tmp_path):
+    with web.transaction() as ctx:
+        write_revision(ctx, "free--a.md", b"one", {}, imported="notes")
+    (tmp_path / "repo/.git").mkdir(parents=True)
+    import_source(web, "notes", write_tree(tmp_path / "repo/notes", {"a.md": "two"}))
+    assert bodies(web) == {"free--a.md": "two"}

@@ -9,13 +9,14 @@ import pytest
 from gears_local.importers import export as exporting
 from gears_local.importers.importing import import_source
 from gears_local.importers.uninit import uninit
+from gears_local.verbs.projects import put_project
 from gears_local.workspace import open_workspace
 from gears_local.workspace.init import init_project, init_root
 from gears_schemas.errors import GearsError
 from tests.importers.sources import issue, write_beads, write_tree
 from tests.importers.support import all_cards, digest, files_in, gears, meet, tally
 
-NAMED = ("project", "revision", "version")  # these follow from the project's name
+NAMED = ("project", "revision", "version", "mine")  # these follow from the project's name or folder
 STORY = "As a buyer, I want receipts, so that I can claim"
 
 
@@ -239,3 +240,23 @@ def test_what_was_redacted_is_in_no_export_and_the_rest_of_it_comes_back(web, de
     assert copy.fetch_artifact(name="free--env.md")["body"] == web.fetch_artifact(name="free--env.md")["body"]
     assert copy.read_card(key="WEB-1")["title"] == web.read_card(key="WEB-1")["title"]
     assert (copy.sync()["conflicts"], bool(digest(copy))) == ([], True)
+
+
+def test_an_export_in_one_projects_repository_keeps_the_others_out_of_git(busy, tmp_path):
+    def untracked(folder):
+        status = ["git", "status", "--porcelain", "-uall", folder]
+        listed = subprocess.run(status, cwd=busy.place.root, capture_output=True, text=True, check=True)
+        return listed.stdout.split()[1::2]
+
+    subprocess.run(["git", "init", "-q"], cwd=busy.place.root, check=True)
+    assert "gitIgnored" not in export(busy, busy.place.root / "record", "markdown")
+    assert "record/index.md" in untracked("record")
+    with busy.transaction() as ctx:
+        put_project(ctx, "private", "PRIV", "private", "UTC")
+    assert "gitIgnored" not in export(busy, tmp_path / "backup")
+    assert export(busy, busy.place.root / "record")["gitIgnored"]
+    assert untracked("record") == ["record/.gitignore"]
+    (busy.place.root / "record/.gitignore").unlink()
+    assert "gitIgnored" not in export(busy, busy.place.root / "record")
+    assert uninit(busy)["export"]["gitIgnored"]
+    assert untracked("gears-export") == ["gears-export/.gitignore"]

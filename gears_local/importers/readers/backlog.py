@@ -11,6 +11,7 @@ from gears_schemas.errors import Json
 from gears_schemas.ids import folded
 from gears_schemas.markdown import sections, split_front_matter, title_of
 
+_TOP_CONFIG = "backlog.config.yml"
 _TASK_FOLDERS = {"tasks", "completed", "drafts"}
 _DOCUMENT_FOLDERS = {"decisions": "adr", "docs": "free", "milestones": "free"}
 _KEY = r"(?:[^\W\d][\w]*-)+?\d+(?:\.\d+)*"
@@ -18,10 +19,8 @@ _MARKER = r"(?m)^<!-- (?:SECTION:\w+|AC|DOD|COMMENTS?):(?:BEGIN|END) -->[ \t]*$\
 
 
 def read(path: Path) -> Source:
-    for name in ("backlog", ".backlog"):
-        if (path / name).is_dir() and not (path / "tasks").is_dir():
-            path = path / name
-    source = Source("backlog", path.resolve().name)
+    path = _backlog_in(path)
+    source = Source("backlog", path.resolve())
     above = _folders_above(path)
     config = _config(path.resolve(), len(above) + path.is_file())
     source.project = text_of(config.get("project_name"))
@@ -40,15 +39,9 @@ def read(path: Path) -> Source:
         elif (text := read_text(ref, file, source)) is not None:
             if not text.strip():
                 source.skipped.append((ref, "It is empty."))
-            elif re.search(r"(?m)^(<{7} |>{7} )", _front_matter(text)[0] or "") or text.startswith(
-                "<<<<<<< "
-            ):
+            elif _is_in_mid_merge(text):
                 source.skipped.append((ref, "It has an unfinished git merge. Resolve it and import again."))
-            elif (
-                area
-                or re.match(_KEY, file.name)
-                or re.search(r"(?mi)^id:", split_front_matter(text)[0] or "")
-            ):
+            elif area or re.match(_KEY, file.name) or _has_id(text):
                 task = _task(ref, text, folders, config, source)
                 source.records.append(task)
                 shelved |= {task} if "archive" in folders else set()
@@ -56,6 +49,31 @@ def read(path: Path) -> Source:
                 add_document(ref, file, "free", ref, source)
     _resolve_links(source, shelved)
     return source
+
+
+def _backlog_in(path: Path) -> Path:
+    """The backlog of a repository, or else the path itself."""
+    if named := _named_backlog(path):
+        return named
+    usual = (path / name for name in ("backlog", ".backlog") if not (path / "tasks").is_dir())
+    return next(filter(Path.is_dir, usual), path)
+
+
+def _named_backlog(repository: Path) -> Path | None:
+    """A cloned config must not lead out of its repository."""
+    name = text_of(_settings_in(repository / _TOP_CONFIG).get("backlog_directory"))
+    folder = repository / name
+    return (
+        folder if name and folder.is_dir() and folder.resolve().is_relative_to(repository.resolve()) else None
+    )
+
+
+def _is_in_mid_merge(text: str) -> bool:
+    return text.startswith("<<<<<<< ") or bool(re.search(r"(?m)^(<{7} |>{7} )", _front_matter(text)[0] or ""))
+
+
+def _has_id(text: str) -> bool:
+    return bool(re.search(r"(?mi)^id:", split_front_matter(text)[0] or ""))
 
 
 def _folders_above(path: Path) -> list[str]:
@@ -68,10 +86,13 @@ def _folders_above(path: Path) -> list[str]:
 
 def _config(path: Path, levels_down: int) -> Json:
     root = path.parents[levels_down - 1] if levels_down else path
-    for file in (root / "config.yml", root / "config.yaml", root.parent / "backlog.config.yml"):
-        if file.is_file() and (text := read_text(file.name, file, Source(""))):
-            return prose.front_matter_fields(text)
-    return {}
+    naming = (top for top in root.parents if (named := _named_backlog(top)) and named.samefile(root))
+    files = (root / "config.yml", root / "config.yaml", next(naming, root.parent) / _TOP_CONFIG)
+    return next(filter(None, map(_settings_in, files)), {})
+
+
+def _settings_in(file: Path) -> Json:
+    return prose.front_matter_fields(read_text(file.name, file, Source("")) or "") if file.is_file() else {}
 
 
 def _task(ref: str, text: str, folders: list[str], config: Json, source: Source) -> Task:
@@ -143,27 +164,23 @@ def _day_first(config: Json, text: str) -> bool | None:
 
 def _state(status: str, folders: list[str], config: Json) -> tuple[str, str]:
     """The state, and the folder if that is what decides it."""
-    state = values.state_of(status) if status else "todo"
-    if state is None:
-        # A project names its own columns: the default one is ready, the last is done, the rest are between.
-        columns = [values.word(each) for each in values.list_of(config.get("statuses"))]
-        default = values.word(text_of(config.get("default_status"))) or "".join(columns[:1])
-        own = values.word(status)
-        between = own in columns and default in columns[: columns.index(own)]
-        state = (
-            "todo"
-            if own == default
-            else "done"
-            if columns[-1:] == [own]
-            else "doing"
-            if between
-            else "backlog"
-        )
+    state = (values.state_of(status) or _state_of_column(status, config)) if status else "todo"
     if state not in ("done", "dropped"):
         for folder, ruled in (("archive", "dropped"), ("completed", "done"), ("drafts", "backlog")):
             if folder in folders:
                 return ruled, f"(in {folder}/)"
     return state, ""
+
+
+def _state_of_column(status: str, config: Json) -> str:
+    """A project names its own columns: the default one is ready, the last is done, the rest are between."""
+    own, columns = values.word(status), [values.word(each) for each in values.list_of(config.get("statuses"))]
+    default = values.word(text_of(config.get("default_status"))) or "".join(columns[:1])
+    if own == default:
+        return "todo"
+    if columns[-1:] == [own]:
+        return "done"
+    return "doing" if own in columns and default in columns[: columns.index(own)] else "backlog"
 
 
 def _comments(body: str, day_first: bool | None) -> tuple[list[Comment], str]:

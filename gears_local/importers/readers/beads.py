@@ -24,9 +24,10 @@ Copy = tuple[str, Json]  # a ref, and the record there
 
 
 def read(path: Path, now: int) -> Source:
-    source = Source("beads")
+    file = _export_file(path)
+    source = Source("beads", file.parent.resolve())
     copies: dict[str, list[Copy]] = {}
-    for ref, record in _records(_export_file(path), source):
+    for ref, record in _records(file, source):
         fields = Fields(ref, record, source) if "id" not in record or "_type" in record else None
         key = text_of(fields.peek("id") if fields else record["id"])
         if record.get("_type") == "memory" and "key" in record and "value" in record:
@@ -60,7 +61,7 @@ def read(path: Path, now: int) -> Source:
 def _export_file(path: Path) -> Path:
     found = next((path / name for name in _USUAL_FILES if (path / name).is_file()), path)
     if found.is_dir():
-        advice = "Run `bd export -o issues.jsonl`, and import that file."
+        advice = "Run `bd export -o issues.jsonl --include-memories`, and import that file."
         raise GearsError("not_found", f"{path} holds no issues.jsonl. {advice}")
     return found
 

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from gears_local.importers.readers.files import MARKDOWN, add_document, own_prefix, walk
 from gears_local.importers.records import Document, Source
-from gears_schemas.markdown import prose_lines
+from gears_schemas.markdown import prose_lines, with_plain_newlines
 
 _TEXT = (*MARKDOWN, ".txt", ".rst", ".adoc")
 _NOT_TEXT = "It is not Markdown. To keep it, use `gears artifact save free--NAME --file FILE`."
@@ -50,7 +50,7 @@ def link_successors(decisions: list[Document]) -> None:
         if number := re.match(r"(?i)adr--(?:adr|decision)?[-_]?0*(\d+)", decision.name):
             known.setdefault(number[1], []).append(decision)
     for decision in decisions:
-        top = decision.content[:4000].decode("utf-8-sig", errors="replace")
+        top = with_plain_newlines(decision.content[:4000].decode("utf-8-sig", errors="replace"))
         for _, _, line in prose_lines(top):
             said = re.match(r"(?i)[\W_]*(?:status[\W_]*)?super[sc]ede(d[ _-]by|s)\b(.*)", line)
             named = said and (
@@ -64,4 +64,4 @@ def link_successors(decisions: list[Document]) -> None:
 
 
 def _source(format: str, path: Path) -> Source:
-    return Source(format, (path if path.is_dir() else path.parent).resolve().name)
+    return Source(format, (path if path.is_dir() else path.parent).resolve())

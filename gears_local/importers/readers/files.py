@@ -71,7 +71,7 @@ def read_text(ref: str, file: Path, source: Source) -> str | None:
 
 def add_document(ref: str, file: Path, prefix: str, wanted: str, source: Source) -> None:
     if (content := read_bytes(ref, file, source)) is not None:
-        source.records.append(Document(ref, artifact_name(prefix, wanted), content))
+        source.records.append(Document(ref, artifact_name(prefix, wanted), content, file))
         source.notes += [] if content else [(ref, "It is empty.")]
 
 

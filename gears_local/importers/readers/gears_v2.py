@@ -19,6 +19,7 @@ _KINDS = {
     "problem": r"\b(problems?|blockers?|gotchas?)\b|^(known |open )?issues?\b",
     "decision": r"\bdecisions?\b|\bdecided\b",
 }
+_PLAIN_HEADINGS = r"(whatwas)?done|decisions?(made)?|problems?(encountered)?|next(sessionshould|steps)?"
 _PLACEHOLDER = r"(?:[^:\n]{0,40}:\** )?_\[[^\]\n]*\]_"
 
 
@@ -90,9 +91,6 @@ def _entries(text: str) -> list[tuple[str, str]]:
     return entries
 
 
-_PLAIN_HEADINGS = r"(whatwas)?done|decisions?(made)?|problems?(encountered)?|next(sessionshould|steps)?"
-
-
 def _kind(heading: str) -> str | None:
     found = next((kind for kind, words in _KINDS.items() if re.search(words, heading.lower())), None)
     return found or ("done" if values.word(heading) in ("done", "whatwasdone") else None)
@@ -101,7 +99,7 @@ def _kind(heading: str) -> str | None:
 def _entries_in(body: str, kind: str, lead: str) -> list[tuple[str, str]]:
     body = re.sub(rf"(?m)^(?:- )?{_PLACEHOLDER}[ \t]*$|^---+$", "", body)
     # A tick box is part of what an entry says, so it is hidden from the list reader.
-    items, rest = prose.list_items(re.sub(r"(?m)^([-*+] )(\[[ xX]\])", "\\1\0\\2", body))
+    items, rest = prose.list_items(re.sub(r"(?m)^([-*+]\s)(\[[\sxX]\])", "\\1\0\\2", body))
     texts = [rest, *(item.text for item in items)]
     return [(kind, lead + text.replace("\0", "")) for text in texts if text]
 

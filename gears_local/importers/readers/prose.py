@@ -9,7 +9,7 @@ from gears_schemas.markdown import Section, prose_lines, sections
 from gears_schemas.shapes.documents import section_name, usual_sections
 from gears_schemas.yaml_text import parse_yaml
 
-_ITEM = re.compile(r"(\s*)(?:(?:[-*+•]|\d{1,3}[.)])\s+|(?=\[[ xX]\]\s))(?:\[([ xX]?)\](?:\s+|$))?(.*)")
+_ITEM = re.compile(r"(\s*)(?:(?:[-*+•]|\d{1,3}[.)])\s+|(?=\[[\sxX]\]\s))(?:\[([\sxX]?)\](?:\s+|$))?(.*)")
 _GAP = re.compile(r"\n+")
 _RULE = re.compile(r"\s*([-*_]\s*){3,}")
 
