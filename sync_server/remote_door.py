@@ -24,10 +24,11 @@ _NEWS_LAG = 500  # ops with no news in them, before the mark is worth a write
 _CANCELLED_SECONDS = 300
 
 
-def _attempt(server: Server, device: Device, name: str, given: Json, is_last: bool = True) -> Reply | None:
+def _attempt(server: Server, request: Request, name: str, given: Json, is_last: bool = True) -> Reply | None:
     """The reply, or None if a verb that waits has nothing yet. It blocks."""
+    device = device_of(request.request)
     with server.tenants.use(device.account) as tenant, tenant.turn:
-        caller = _caller(tenant, device, name, given)
+        caller = _caller(tenant, device, name, given)._replace(connection=_connection_of(request))
         try:
             result = tenant.call(caller, name, given)
         except GearsError as refusal:
@@ -67,9 +68,14 @@ def _news(tenant: Tenant, caller: Caller, result: Json) -> str | None:
     return news_line(items, result)
 
 
-def _call_key(request: Request, call_id: object) -> str:
+def _connection_of(request: Request) -> str:
+    """Empty for a stateless client. The grant holds the claims, since some clients connect anew for each call."""
     http: Any = request.request
-    return hashed(f"{device_of(http).id} {http.headers.get(SESSION_HEADER)} {call_id}")
+    return hashed(session)[:16] if (session := http.headers.get(SESSION_HEADER)) else ""
+
+
+def _call_key(request: Request, call_id: object) -> str:
+    return hashed(f"{device_of(request.request).id} {_connection_of(request)} {call_id}")
 
 
 class RemoteDoor:
@@ -77,16 +83,15 @@ class RemoteDoor:
         self._server = server
 
     async def __call__(self, request: Request, name: str, given: Json) -> Reply:
-        device = device_of(request.request)
         if tools.waits(name, given):
-            return await self._wait(request, device, name, given)
-        reply = await run_in_threadpool(_attempt, self._server, device, name, given)
+            return await self._wait(request, name, given)
+        reply = await run_in_threadpool(_attempt, self._server, request, name, given)
         assert reply
         return reply
 
-    async def _wait(self, request: Request, device: Device, name: str, given: Json) -> Reply:
+    async def _wait(self, request: Request, name: str, given: Json) -> Reply:
         """Try whenever the log grows. In between it holds no thread, and not the tenant."""
-        server, started = self._server, self._server.world.clock()
+        server, device, started = self._server, device_of(request.request), self._server.world.clock()
         deadline = anyio.current_time() + given["timeout" if name == "wait_desk" else "wait"]
 
         def attempt(is_last: bool) -> Reply | None:
@@ -95,7 +100,7 @@ class RemoteDoor:
             cancelled = server.records.get("cancelled", _call_key(request, request.request_id))
             if cancelled and cancelled["at"] >= started:
                 raise GearsError("cancelled", "The wait was called off. Call again to go on waiting.")
-            return _attempt(server, device, name, given, is_last)
+            return _attempt(server, request, name, given, is_last)
 
         async def go_on() -> int:
             return 0  # a heartbeat brings an attempt too, since a claim lapses unannounced

@@ -105,15 +105,15 @@ TOOLS = {
         ADDS,
         "Take a card before working on it; with no key, the first ready one. wait: seconds to wait for one. "
         "steal takes it from its holder.",
-        "key label wait steal",
+        "key label parent wait steal",
     ),
     "release_card": Tool(ADDS, "Give up your claim.", "key"),
     "save_artifact": Tool(
         REPLACES,
         "Save a shared file, such as free--context.md. name starts free--, idea--, story-- (needs a heading "
         "Acceptance criteria) or adr-- (needs headings Context, Decision, Options considered, Consequences; "
-        "never rewritten: save another, whose supersedes names it). To replace a file, fetch it first or "
-        "give its revision as base; append needs neither.",
+        "never rewritten: save another, whose supersedes names it). To replace a file, give as base "
+        "the revision that you read; append needs none.",
         "name body encoding base append supersedes",
         {"encoding": _one_of(("utf-8", "base64"))},
     ),
@@ -121,8 +121,8 @@ TOOLS = {
     "list_artifacts": Tool(READS, "The shared files.", "limit"),
     "resolve_artifact": Tool(
         REPLACES,
-        "End a file's conflict: keep mine, theirs or a revision; or give a merged body.",
-        "name keep body",
+        "End a file's conflict: keep mine, theirs or a revision; or merge; or give a merged body.",
+        "name keep merge body",
     ),
     "show_shape": Tool(READS, "The rules for a kind of record: card-story, desk-ask, adr...", "name"),
     "add_session_entry": Tool(

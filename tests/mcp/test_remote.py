@@ -188,3 +188,20 @@ def test_an_artifact_may_be_larger_than_the_sdks_default_limit(site):
     body = base64.b64encode(bytes(range(256)) * 16_384).decode()
     given = {"name": "free--big.bin", "body": body, "encoding": "base64"}
     assert reply_of(post_tool(site.browser(), site.token(), "save_artifact", given))["size"] == 4 * 1024**2
+
+
+def test_one_conversation_cannot_save_over_what_another_of_its_grant_saved(site):
+    laptop, token = site.laptop(), site.token()
+    laptop.save_artifact(name="free--a.md", body="one")
+    laptop.sync()
+    with remote(site.url, token, mode="legacy") as first, remote(site.url, token, mode="legacy") as second:
+        for chat in (first, second):
+            chat.call("fetch_artifact", name="free--a.md")
+        second.call("save_artifact", name="free--a.md", body="two")
+        assert first.refusal("save_artifact", name="free--a.md", body="lost")["code"] == "stale"
+        first.call("fetch_artifact", name="free--a.md")
+        assert first.call("claim_card", key=first.call("create_card", **CARD)["key"])
+    with remote(site.url, token, mode="legacy") as reconnected:
+        reconnected.call("save_artifact", name="free--a.md", body="three")
+        reconnected.call("release_card", key="WEB-1")
+        assert reconnected.call("list_desk")["items"] == []
