@@ -27,10 +27,10 @@ def move_card(visit: Visit, form: Form) -> None:
 def update_card(visit: Visit, form: Form) -> None:
     """The button that was pressed carries the change, as JSON."""
     try:
-        change = dict(orjson.loads(form.get("change", "")))
+        change = orjson.loads(form.get("change", "")) | _given(form, "key", "version")
     except (ValueError, TypeError):
         raise GearsError("invalid_input", "The form did not say what to change. Reload the page.") from None
-    visit.call("update_card", **change | _given(form, "key", "version"))
+    visit.call("update_card", **change)
 
 
 def comment_card(visit: Visit, form: Form) -> None:

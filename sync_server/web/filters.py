@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 from markupsafe import Markup, escape
 
+from gears_local.render.results import size_text
 from gears_local.render.text import count, one_line
 from gears_schemas.folds import cards, desk, session
 from gears_schemas.names import PREFIXES
@@ -23,15 +24,16 @@ def local(moment: str, zone: tzinfo) -> datetime:
     return datetime.fromisoformat(moment).astimezone(zone)
 
 
-def span(seconds: float) -> str:
-    return next((f"{int(seconds // size)}{unit}" for size, unit in _SPANS if seconds >= size), "under 1m")
+def span(seconds: float, whole: Callable[[float], int] = int) -> str:
+    return next((f"{whole(seconds / size)}{unit}" for size, unit in _SPANS if seconds >= size), "under 1m")
 
 
 def ago(moment: str, now: datetime) -> str:
+    """What is still to come is rounded, so that a fresh claim of two hours does not end in one."""
     seconds = (now - datetime.fromisoformat(moment)).total_seconds()
-    return (
-        "just now" if abs(seconds) < 60 else f"{span(seconds)} ago" if seconds > 0 else f"in {span(-seconds)}"
-    )
+    if abs(seconds) < 60:
+        return "just now"
+    return f"{span(seconds)} ago" if seconds > 0 else f"in {span(-seconds, round)}"
 
 
 def words(name: str) -> str:
@@ -76,6 +78,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "paired": lambda values: [(value, value) for value in values],
     "preview": preview,
     "prose": prose.rendered,
+    "size": size_text,
     "span": span,
     "with_code": with_code,
     "words": words,

@@ -138,7 +138,6 @@ def test_a_conflict_is_resolved_on_every_device(site, laptop, page):
     expect(page.locator(".diff mark")).to_have_text(["Monday", "Sunday"])
     page.get_by_role("button", name="Merge them").click()
     expect(page.get_by_role("alert")).to_contain_text("Both sides changed the same lines")
-    page.get_by_text("Merge by hand").click()
     page.get_by_label("What it should say").fill("Ship on Tuesday\n")
     page.get_by_role("button", name="Save, and end").click()
     expect(page.locator("article.prose")).to_have_text("Ship on Tuesday")

@@ -1,12 +1,13 @@
 """What the pages show, and what their forms do without any script."""
 
 import json
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import pytest
 
 from gears_local.render.results import RENDERERS
 from sync_server.web.diffs import side_by_side
+from sync_server.web.filters import ago
 from tests.support.cloud import STORY
 from tests.web.site import Page
 
@@ -262,3 +263,22 @@ def test_the_overview_verbs(cloud):
 def test_a_diff_is_paired_with_its_numbers_and_changed_words(hunk, rows):
     found = side_by_side(f"--- old\n+++ new\n{hunk}")["rows"]
     assert [tuple(line and (line.number, line.parts[1]) for line in row[1:]) for row in found] == rows
+
+
+def test_the_inbox_and_a_card_say_enough_to_act_on(site):
+    laptop = site.device("laptop")
+    for title, parent in (("Checkout", {}), ("Pay", {"parent": "WEB-1"}), ("Ship", {"parent": "WEB-1"})):
+        laptop.create_card(title=title, story=STORY, accept=["ok"], **parent)
+        laptop.sync()
+    laptop.move_card(key="WEB-3", state="done")
+    laptop.send_desk(type="ask", text="Which provider?", to="user", card="WEB-2")
+    laptop.sync()
+    client = site.client()
+    assert ">Pay</bdi>" in client.page("").html
+    assert "1 of 2 closed" in client.page("cards/WEB-1").text
+    assert client.send_form("cards/WEB-1", "update_card", key="WEB-1", change="[[1, 2]]").status_code == 400
+
+
+def test_time_to_come_is_rounded_and_time_past_is_cut():
+    now = datetime.fromisoformat("2027-01-04T12:00:05Z")
+    assert [ago(f"2027-01-04T{at}Z", now) for at in ("14:00:00", "10:10:00")] == ["in 2h", "1h ago"]

@@ -50,6 +50,7 @@ def card(visit: Visit, key: str) -> Json:
         "card": found,
         "agents": visit.agent_labels(),
         "children": visit.call("list_cards", parent=id, all=True, limit=PAGE) if found["children"] else None,
+        "open_children": found["children"] and visit.call("list_cards", parent=id, limit=1)["total"],
         "desk": visit.call("list_card_desk", key=id),
         "graph": graph.laid_out(visit.call("get_dependencies", key=id)),
         "activity": _activity(visit, found),

@@ -3,6 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 const QUIET_MS = 500; // between two refreshes
+const DONE_MS = 5000;
 const TICK_MS = 60_000; // ages and claims run out with no write
 
 const TYPED = "textarea, input:not([type])";
@@ -128,7 +129,8 @@ function listen() {
   };
 }
 
-async function send(form, body) {
+// `done` is what to say where success leaves nothing to see.
+async function send(form, body, done) {
   const { response, page } = await load(form.getAttribute("action"), { method: "POST", body });
   if (!page.getElementById("app")) return tell("toast", `Not sent. ${whyNot(page)}`);
   tell("toast", page.getElementById("toast").textContent);
@@ -140,6 +142,10 @@ async function send(form, body) {
   form.removeAttribute("data-refused");
   form.querySelector("[role=alert]")?.remove();
   form.reset();
+  if (done) {
+    tell("done", done);
+    setTimeout(() => tell("done", ""), DONE_MS);
+  }
   if (response.url === new URL(form.getAttribute("action"), location).href) show(page);
   else location.assign(response.url);
 }
@@ -160,7 +166,7 @@ document.addEventListener("submit", (event) => {
   menu?.querySelector("summary").focus();
   menu?.removeAttribute("open");
   lock(true);
-  inTurn(() => send(form, body)
+  inTurn(() => send(form, body, event.submitter?.dataset.done)
     .catch(() => tell("toast", "The server did not answer, so this may not have been sent. What you typed is still here."))
     .finally(() => lock(false)));
 });
