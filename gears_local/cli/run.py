@@ -57,9 +57,16 @@ def run(no_mcp: bool, poll: float, remind: int, notify: str | None, auto_log: bo
     with suppress(KeyboardInterrupt):
         if no_mcp or not _is_piped():
             with workspace() as opened:
+                if sys.stderr.isatty():
+                    report(_greeting(opened.caller.workspace, opened.replica.setting("server")))
                 run_daemon(opened, threading.Event(), report, poll, duties)
         else:
             _serve_mcp(poll, duties)
+
+
+def _greeting(name: str, server: str | None) -> str:
+    work = f"Syncing {name} with {server}" if server else f"Watching the files of {name}, which has no server"
+    return f"{work}. Ctrl-C ends it."
 
 
 def _is_piped() -> bool:

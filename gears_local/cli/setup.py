@@ -42,4 +42,6 @@ def _text(result: Json) -> str:
     lines = lines or ["No file needs to change."]
     if not result["dryRun"]:
         lines += [f"{one['client']} acts as {one['agent']}. {one['next']}" for one in result["clients"]]
+        if result["clients"] and result["changes"]:
+            lines.append("Commit the project's files, so that each git worktree has them.")
     return "\n".join(lines + result["notes"])
