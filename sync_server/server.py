@@ -1,7 +1,7 @@
 """What a running server consists of, apart from HTTP."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gears_local.system.locks import FileLock
@@ -46,6 +46,7 @@ class Server:
 
     def _use_sqlite(self, most_open: int) -> None:
         refuse_a_nodes_folder(self.data)
+        _keep_private(self.data / ACCOUNTS_FILE)
         self.sql = SqliteSql(self.data / ACCOUNTS_FILE, MIGRATIONS)
         self.tenants = Tenants(self.data / "tenants", self.world, self.events.announce, most_open)
 
@@ -68,6 +69,15 @@ class Server:
     def close(self) -> None:
         self.tenants.close()
         self.sql.close()
+
+
+def _keep_private(database: Path) -> None:
+    """The data folder may be one that others can read. SQLite gives its side files the database's mode."""
+    with suppress(FileExistsError):  # closing a handle on a database in use would drop this process's locks
+        database.touch(0o600, exist_ok=False)
+    for path in database.parent.glob(f"{database.name}*"):
+        with suppress(FileNotFoundError):
+            path.chmod(0o600)
 
 
 def refuse_a_nodes_folder(data: Path) -> None:

@@ -23,6 +23,7 @@ from sync_server import logs
 from sync_server.events import Tail
 
 _IDLE_SECONDS = 0.5
+_IDLE_BATCH = 2000  # texts; a request that comes meanwhile waits for them
 
 
 class Turn:
@@ -32,17 +33,21 @@ class Turn:
         self.lock = threading.RLock()
         self._begin = begin
         self._depth = 0
+        self.left_at = time.monotonic()
 
     @contextmanager
     def to_write(self) -> Iterator[None]:
         """For a turn that begins with a write, and reads nothing before it."""
-        self.__enter__(will_write=True)
+        self._take(will_write=True)
         try:
             yield
         finally:
             self.__exit__()
 
-    def __enter__(self, will_write: bool = False) -> None:
+    def __enter__(self) -> None:
+        self._take(will_write=False)
+
+    def _take(self, will_write: bool) -> None:
         self.lock.acquire()
         self._depth += 1
         try:
@@ -54,6 +59,7 @@ class Turn:
 
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
+        self.left_at = time.monotonic()
         self.lock.release()
 
 
@@ -141,25 +147,25 @@ class Tenant(Record):
             return self.replica.cursor()
 
     def _note_growth(self) -> None:
-        self._grew_at: float | None = time.monotonic()  # None once the idle work for that is done
+        self._has_idle_work = True
         self._files_after: int | None = 0
 
     def work_if_idle(self) -> bool:
         """Index a batch of what a large push queued, so that no searcher has to. True if more is left."""
-        if self._grew_at is None or time.monotonic() - self._grew_at < _IDLE_SECONDS:
+        if not self._has_idle_work or time.monotonic() - self.turn.left_at < _IDLE_SECONDS:
             return False
         with self.turn.lock:
-            db, grew_at, self._grew_at = self.replica.db, self._grew_at, None
-            if grew_at is None:  # it was closed meanwhile
+            if not self._has_idle_work:  # it was closed meanwhile
                 return False
+            db, self._has_idle_work = self.replica.db, False
             if search.is_behind(db, search.BACKLOG, files=False) or db.value(
                 "SELECT 1 FROM file_queue LIMIT 1"
             ):
-                self._files_after = self.replica.index_batch(self._files_after)
-                if self._files_after is not None or search.is_behind(db, files=False):
-                    self._grew_at = grew_at
-            db.run("PRAGMA shrink_memory")
-            return self._grew_at is not None
+                self._files_after = self.replica.index_batch(self._files_after, _IDLE_BATCH)
+                self._has_idle_work = self._files_after is not None or search.is_behind(db, files=False)
+            if not self._has_idle_work:
+                db.run("PRAGMA shrink_memory")
+            return self._has_idle_work
 
     def copy_to(self, path: Path) -> None:
         """Write the tenant, as of one moment, to a new SQLite file."""
@@ -173,7 +179,7 @@ class Tenant(Record):
 
     def close(self) -> None:
         with self.turn.lock:
-            self._grew_at = None
+            self._has_idle_work = False
             self.replica.close()
 
 
@@ -202,6 +208,7 @@ class Tenants:
         self._guard = threading.Lock()
         self._closing = threading.Event()
         folder.mkdir(exist_ok=True)
+        folder.chmod(0o700)
         self._idler = threading.Thread(target=self._work_when_idle, daemon=True)
         self._idler.start()
 

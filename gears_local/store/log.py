@@ -16,6 +16,7 @@ TIERS = dict.fromkeys((*DECISIONS, REDACT), DECISION_TIER)
 TIERS |= dict.fromkeys((CHUNK, SUCCESSOR, REVISION), FILE_TIER)
 
 Raw = tuple[int, str, bytes, bytes]  # a number, then an op's id, header and body
+Histories = dict[str, tuple[int, list[Op]]]  # for each entity: the number of its first op, and all of them
 
 
 def weight(row: Raw) -> int:
@@ -50,9 +51,9 @@ class Log:
         )
         return first
 
-    def of_entities(self, entities: Collection[str]) -> dict[str, tuple[int, list[Op]]]:
-        """For each entity that has ops: the number of its first, and all of them."""
-        found: dict[str, tuple[int, list[Op]]] = {}
+    def of_entities(self, entities: Collection[str]) -> Histories:
+        """Of those that have ops."""
+        found: Histories = {}
         sql = f"SELECT entity, n, id, header, body FROM ops WHERE entity IN {EACH}"
         for entity, n, id, header, body in self._db.rows(sql, each(entities)):
             found.setdefault(entity, (n, []))[1].append(stored(id, header, body))

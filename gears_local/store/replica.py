@@ -110,14 +110,15 @@ class Replica:
     def append(self, ops: list[Op], pending: bool = True) -> int:
         """Store and fold ops that are not held yet, and give the number of the first."""
         entities = dict.fromkeys(op.entity for op in ops)
-        self.views.load(entities)
-        for id in entities:
-            if id[-1] == ids.CARD and id not in self.touched_cards:
-                self.touched_cards[id] = held_by(self.entity(id))
+        loaded = self.views.load(entities)
+        if not self.setting("has_server"):  # only an authority decides
+            for id in entities:
+                if id[-1] == ids.CARD and id not in self.touched_cards:
+                    self.touched_cards[id] = held_by(self.entity(id))
         first = self.log.insert(ops)
         if pending:
             self.log.make_pending(enumerate((op.kind for op in ops), first))
-        self.views.take(ops, first)
+        self.views.take(ops, first, loaded)
         return first
 
     def receive(self, ops: list[Op], pending: bool = True) -> tuple[dict[str, int], list[Op]]:
@@ -143,12 +144,12 @@ class Replica:
         while after is not None or search.is_behind(self.db, files=False):
             after = self.index_batch(after)
 
-    def index_batch(self, after: int | None) -> int | None:
+    def index_batch(self, after: int | None, texts: int = search.BATCH) -> int | None:
         """One step of that. `after` is the last file that was read, or None once no more are to be."""
         with self._session_write():
             if after is not None:
-                after = search.read_some_files(self.db, self.log, self.views, after)
-            search.index_some(self.db)
+                after = search.read_some_files(self.db, self.log, self.views, after, texts // 20)
+            search.index_some(self.db, texts)
         return after
 
     @contextmanager
@@ -173,7 +174,11 @@ class Replica:
 
     def _scrub(self) -> None:
         """After a redaction, leave no trace in the search index, in free pages or in the WAL."""
+        import shutil
+
         with self.db.lock:
+            # The hub's copies of shared skills.
+            shutil.rmtree(self.db.path.with_suffix(".unpacked"), ignore_errors=True)
             self.index()
             with self._session_write():
                 self.db.run("DELETE FROM search WHERE rowid IN (SELECT n FROM file_queue)")

@@ -9,7 +9,7 @@ from gears_schemas import limits
 from gears_schemas.folds import artifacts
 
 BACKLOG = 64  # queued texts that a local write may leave for the next search to index
-_BATCH = 20_000
+BATCH = 20_000
 _BATCH_BYTES = 16 * limits.MB
 _INDEXED_BYTES = 4 * limits.CHUNK_BYTES
 _RANKED = 5000  # of more matches than this, the newest are ranked
@@ -24,10 +24,10 @@ def is_behind(db: Database, by: int = 0, files: bool = True) -> bool:
     return any(db.value(f"SELECT 1 FROM {queue} LIMIT 1 OFFSET ?", by) for queue in queues)
 
 
-def read_some_files(db: Database, log: Log, views: Views, after: int = 0) -> int | None:
+def read_some_files(db: Database, log: Log, views: Views, after: int, most: int) -> int | None:
     """Queue the text of a batch of artifacts, and give the last one's number. Each waits for its chunks."""
     last, size = None, 0
-    for n, title, id in db.rows("SELECT * FROM file_queue WHERE n > ? LIMIT 1000", after):
+    for n, title, id in db.rows("SELECT * FROM file_queue WHERE n > ? LIMIT ?", after, most):
         live = artifacts.versions(artifacts.heads(views.entity(id)))
         chunks = live[-1]["chunks"][: _INDEXED_BYTES // limits.CHUNK_BYTES] if live else []
         if (content := log.content(chunks)) is not None:
@@ -41,9 +41,9 @@ def read_some_files(db: Database, log: Log, views: Views, after: int = 0) -> int
     return last
 
 
-def index_some(db: Database) -> None:
+def index_some(db: Database, most: int) -> None:
     """Index a batch of the queue. Deleting first is faster than letting each insert replace."""
-    last = db.value(f"SELECT max(n) FROM (SELECT n FROM search_queue LIMIT {_BATCH})")
+    last = db.value("SELECT max(n) FROM (SELECT n FROM search_queue LIMIT ?)", most)
     newest = db.value("SELECT rowid FROM search ORDER BY rowid DESC LIMIT 1") or 0
     if last is not None:
         db.run(

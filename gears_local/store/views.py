@@ -4,6 +4,7 @@ Within a transaction, entities are folded in memory. Their rows are written when
 at the commit: only those that differ, and in bulk.
 """
 
+from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
 
@@ -11,7 +12,7 @@ import orjson
 
 from gears_local.store import waits
 from gears_local.store.database import EACH, Database, each
-from gears_local.store.log import Log
+from gears_local.store.log import Histories, Log
 from gears_local.store.schema import VIEWS
 from gears_schemas import folds
 from gears_schemas.folds.subject import Row
@@ -52,28 +53,33 @@ class Views:
         entity = self._entities[id] = Entity(id)
         return entity
 
-    def load(self, ids: Collection[str]) -> None:
+    def load(self, ids: Collection[str]) -> Histories:
+        """Gives the ops that it had to read."""
         wanted = {id for id in ids if id not in self._entities}
         if not wanted:
-            return
+            return {}
         if len(wanted) == 1 and not self._db.value("SELECT 1 FROM ops WHERE entity = ? LIMIT 1", *wanted):
             self.start(*wanted)
-            return
+            return {}
         sql = f"SELECT entity, first, state FROM snapshots WHERE entity IN {EACH}"
         for id, first, state in self._db.rows(sql, each(wanted)):
             self._entities[id], self._first[id] = Entity.from_json(orjson.loads(state)), first
             wanted.remove(id)
-        for id, (first, ops) in self._log.of_entities(wanted).items():
+        histories = self._log.of_entities(wanted)
+        for id, (first, ops) in histories.items():
             self._entities[id], self._first[id] = folds.fold(id, ops), first
             wanted.remove(id)
         self._entities.update({id: Entity(id) for id in wanted})
+        return histories
 
-    def take(self, ops: list[Op], first: int) -> None:
-        """Fold in ops just stored from number `first` on. Their entities were loaded before that."""
+    def take(self, ops: list[Op], first: int, loaded: Histories) -> None:
+        """Fold in ops just stored from number `first` on. Their entities were `loaded` before that."""
         out_of_order = set()
         for n, op in enumerate(ops, first):
             id = op.entity
             entity = self._entities[id]
+            if id in loaded:
+                loaded[id][1].append(op)
             if id not in self._stored_rows:
                 self._stored_rows[id] = folds.rows(entity) if entity.count else []
                 self._first.setdefault(id, n)
@@ -86,13 +92,14 @@ class Views:
             elif op.kind in _NOTES:
                 self._queue_note(n, op)
         if out_of_order:
-            self.refold(out_of_order)
+            at_hand = {id: loaded[id] for id in out_of_order if id in loaded}
+            self._refold(at_hand | self._log.of_entities(out_of_order - at_hand.keys()))
 
-    def refold(self, ids: Collection[str]) -> None:
+    def _refold(self, histories: Histories) -> None:
         """Fold entities from their first op. Their stored rows are already noted, or there are none."""
-        for id, (first, ops) in self._log.of_entities(ids).items():
-            entity = self._entities.setdefault(id, Entity(id))
-            entity.become(folds.fold(id, ops).to_json())  # in place, as a verb may be holding it
+        for id, (first, ops) in histories.items():
+            # In place, as a verb may be holding it.
+            entity = self._entities[id] = folds.fold(id, ops, self._entities.get(id))
             self._first[id] = first
             self._stored_rows.setdefault(id, [])
             self._reworded.add(id)
@@ -115,7 +122,7 @@ class Views:
         after = ""
         sql = "SELECT DISTINCT entity FROM ops WHERE entity > ? ORDER BY entity LIMIT 500"
         while ids := [id for (id,) in self._db.rows(sql, after)]:
-            self.refold(ids)
+            self._refold(self._log.of_entities(ids))
             notes = f"SELECT n, id, header, body FROM ops WHERE entity IN {EACH} AND kind IN (?, ?)"
             plain = (id for id in ids if "notes" in self._entities[id].extra)
             for n, *raw in self._db.rows(notes, each(plain), *_NOTES):
@@ -128,8 +135,8 @@ class Views:
     def flush(self) -> None:
         if not self._stored_rows:
             return
-        gone: dict[str, list[tuple[object, ...]]] = {}
-        new: dict[str, list[tuple[object, ...]]] = {}
+        gone: dict[str, list[tuple[object, ...]]] = defaultdict(list)
+        new: dict[str, list[tuple[object, ...]]] = defaultdict(list)
         snapshots = []
         for id, before in self._stored_rows.items():
             entity = self._entities[id]
@@ -137,10 +144,11 @@ class Views:
             if before:
                 kept = set(before).intersection(after)
                 after = [row for row in after if row not in kept]
-                for view, columns in set(before) - kept:
-                    gone.setdefault(view, []).append(columns)
+                if len(kept) < len(before):
+                    for view, columns in set(before) - kept:
+                        gone[view].append(columns)
             for view, columns in after:
-                new.setdefault(view, []).append(columns)
+                new[view].append(columns)
             if entity.count >= SNAPSHOT_FROM:
                 snapshots.append((id, self._first[id], orjson.dumps(entity.to_json())))
         for view, rows in gone.items():

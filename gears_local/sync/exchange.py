@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from threading import Event
 from typing import Any, NamedTuple, Protocol
 
 from gears_local.store.log import FILE_TIER, RECORD_TIER, Raw
@@ -9,6 +10,7 @@ from gears_local.store.replica import Replica
 from gears_local.sync.offers import Offers, whole_transactions
 from gears_schemas import limits, stamp, wire
 from gears_schemas.errors import GearsError, Json, Unreachable
+from gears_schemas.op import Op
 from gears_schemas.wire import Cursor
 
 
@@ -22,6 +24,15 @@ class Reply(NamedTuple):
     envelope: Json
     lines: list[bytes]
     received_at: int
+    ops: list[Op] | None = None  # of the lines that are no echo, once they are parsed
+
+    def parsed(self) -> list[Op]:
+        if self.ops is not None:
+            return self.ops
+        try:
+            return [wire.parse_line(line) for line in self.lines if line[:1] != wire.ECHO]
+        except GearsError as error:
+            raise _garbled("An op in it is damaged.") from error
 
 
 class Exchange:
@@ -42,7 +53,7 @@ class Exchange:
         self._until, self._progress, self._overlap = until, progress, overlap
         self._last_tier = FILE_TIER if files else RECORD_TIER
         self._offers = Offers(replica, self._last_tier)
-        self._under_way = ExitStack()
+        self._under_way, self._committing = ExitStack(), Event()
         self.page_bytes = limits.PAGE_BYTES
         self.pushed = 0
         self.pulled = 0
@@ -112,18 +123,29 @@ class Exchange:
                 reply = self._ask(cursor, [])
                 return reply._replace(offered=page[:1], envelope=reply.envelope | {"refused": [refusal]})
             try:
-                return Reply(cursor, page[:count], *wire.unpack(answer), self._clock())
+                reply = Reply(cursor, page[:count], *wire.unpack(answer), self._clock())
             except GearsError as error:
                 raise error if error.code == "version" else _garbled(error.message) from None
+            # Taken for this one's, another's reply would hide a refusal, and its dependants would be sent.
+            if reply.envelope.get("request") not in (None, wire.request_id(packed)):
+                raise _garbled("It answers another request.")
+            return reply
 
     def _ask_ahead(self, cursor: Cursor, page: list[Raw]) -> Callable[[], Reply]:
-        """Fetching the next page overlaps with storing this one."""
+        """Fetching and parsing the next page overlap with storing this one."""
         if not self._overlap:
             return lambda: self._ask(cursor, page)
         from concurrent.futures import ThreadPoolExecutor
 
+        def fetch() -> Reply:
+            reply = self._ask(cursor, page)
+            self._committing.wait()  # SQLite lets go of the interpreter for all of a commit
+            return reply._replace(ops=reply.parsed())
+
+        self._committing.clear()
         pool = self._under_way.enter_context(ThreadPoolExecutor(1))
-        return pool.submit(self._ask, cursor, page).result
+        self._under_way.callback(self._committing.set)
+        return pool.submit(fetch).result
 
     def _accept(self, reply: Reply) -> tuple[Cursor, int]:
         """Park what was refused, before anything that depends on it is offered. Gives the page's end and the log's."""
@@ -154,23 +176,25 @@ class Exchange:
     def _store(self, reply: Reply, end: Cursor, is_last: bool) -> bool:
         """Store a page and move the cursor, in one transaction. False if another process moved it elsewhere."""
         replica, ahead = self._replica, reply.envelope.get("ahead", 0)
-        ops, order, numbers = [], [], {}
+        ops, order, numbers = reply.parsed(), [], {}
+        pulled = iter(ops)
         try:
             for line in reply.lines:
                 if line[:1] == wire.ECHO:
                     n, id, _, _ = reply.offered[int(line[1:])]
                     numbers[id] = n
                 else:
-                    ops.append(op := wire.parse_line(line))
-                    id = op.id
+                    id = next(pulled).id
                 order.append(id)
-        except (GearsError, IndexError, ValueError) as error:
+        except (IndexError, ValueError) as error:
             raise _garbled("An op in it is damaged.") from error
         del order[:ahead]
         digests = [reply.start.digest, *wire.chain(reply.start.digest, order)]
         if digests[-1] != end.digest:
             raise _garbled("Its ops do not add up to its digest.")
         with replica.write():
+            if replica.setting("dropped") != self._offers.dropped:  # what it echoes may be gone from here
+                return False
             here = replica.cursor()
             passed = here.seq - reply.start.seq
             is_past_it = passed > len(order) and replica.log.digest_at(end.seq) == end.digest
@@ -182,6 +206,8 @@ class Exchange:
             numbers |= placed
             replica.log.extend([numbers[id] for id in order[passed:]], digests[passed + 1 :])
             self._note_outcome(reply, end, is_last)
+            replica.views.flush()
+            self._committing.set()
         self.pulled += len(early) + len(new)
         return True
 

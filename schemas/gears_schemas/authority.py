@@ -5,6 +5,7 @@ Either way the decisions go into the log as ordinary ops.
 """
 
 from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from gears_schemas import ids
@@ -25,7 +26,12 @@ class Held(NamedTuple):
     request: str | None = None
 
 
+_NOTHING = Held()
+
+
 def held_by(card: Entity) -> Held:
+    if not card.extra:
+        return _NOTHING
     keys, granted = cards.keys(card), claims.granted(card)
     return Held(keys[-1] if keys else None, granted[-1]["request"] if granted else None)
 
@@ -54,17 +60,22 @@ def decide_keys(
     in_page = {card.id for card, _ in touched}
     # † The card that held a key here keeps it.
     taken = {held.key: card.id for card, held in touched if held.key and held.key in cards.keys(card)}
+    highest = cache(highest)
     numbers: dict[str, int] = {}
     for card, _ in touched:
         for prefix, number in cards.every_key(card):
             numbers[prefix] = max(numbers.get(prefix) or highest(prefix), number)
 
     def is_free(key: Key) -> bool:
-        return key not in taken and all(holder in in_page for holder in holders(key))
+        return key not in taken and (
+            key[1] > highest(key[0]) or all(holder in in_page for holder in holders(key))
+        )
 
     for card, held in touched:
         offered = cards.keys(card)
-        if not offered and card.created is None:
+        if (not offered and card.created is None) or (
+            held.key and offered == [held.key] and taken[held.key] == card.id
+        ):
             continue
         kept = held.key if held.key and taken.get(held.key) == card.id else None
         key = kept or next(filter(is_free, reversed(offered)), None)
@@ -87,6 +98,8 @@ def decide_keys(
 
 def decide_claim(card: Entity, held: Held, now: int, writers: Collection[str]) -> Iterator[Decision]:
     """Leave the card with one grant, and no request unanswered. `writers` are the holders that just wrote."""
+    if "requests" not in card.extra and "grants" not in card.extra:
+        return
     grants, granted, asked = claims.grants(card), claims.granted(card), claims.unanswered(card)
     if card.created is None or not (granted or asked or len(grants) > 1):
         return

@@ -22,6 +22,9 @@ class Entity:
 
     def __init__(self, id: str) -> None:
         self.id = id
+        self.clear()
+
+    def clear(self) -> None:
         self.count = 0  # ops folded
         self.stamp = 0  # of the last of them
         self.last = ""  # and its id
@@ -36,12 +39,9 @@ class Entity:
     @classmethod
     def from_json(cls, snapshot: Json) -> "Entity":
         entity = cls(snapshot["id"])
-        entity.become(snapshot)
-        return entity
-
-    def become(self, snapshot: Json) -> None:
         for name, value in snapshot.items():
-            setattr(self, name, value)
+            setattr(entity, name, value)
+        return entity
 
     def born(self, name: str) -> str | None:
         """The agent, project or workspace that it was created by or in."""
@@ -97,6 +97,8 @@ def written(register: Register, op: Op, value: Any) -> Register:
 
     Its stamp is above theirs, so a fold always meets it after them and needs no tombstones.
     """
+    if not register:
+        return [[op.id, op.stamp, value]]
     replaced = op.replaces
     return [*(write for write in register if write[0] not in replaced), [op.id, op.stamp, value]]
 

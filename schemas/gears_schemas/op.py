@@ -13,6 +13,7 @@ REDACT = "redact"
 DROPPED = b"#"  # a redacted body is this mark and the body's hash in hex
 
 _OPTIONAL_TEXTS = ("workspace", "project", "agent", "holder", "txn")
+_new = tuple.__new__  # skips the Python-level constructor of a named tuple
 
 
 class Op(NamedTuple):
@@ -63,7 +64,7 @@ def stored(id: str, header: bytes, body: bytes) -> Op:
     """An op that was checked before it was stored."""
     head = orjson.loads(header)
     data = None if body[:1] == DROPPED else orjson.loads(body)
-    return Op(head["stamp"], id, head["kind"], head["entity"], head, data, header, body)
+    return _new(Op, (head["stamp"], id, head["kind"], head["entity"], head, data, header, body))
 
 
 def unseal(header: bytes, body: bytes) -> Op:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gears_schemas.errors import GearsError
 from gears_schemas.shapes import SHAPE_NAMES, artifact_document, in_force, layers, parse_shape, problems
-from gears_schemas.shapes.check import plainly_fits
+from gears_schemas.shapes.check import _as_checked, plainly_fits
 from gears_schemas.shapes.validator import faults
 
 STORY = {"asA": "buyer", "iWant": "a receipt", "soThat": "I can claim"}
@@ -241,7 +241,7 @@ def test_the_examples_in_the_manual_are_valid_and_the_done_rule_works():
 
 names = st.sampled_from("ab")
 sizes = st.integers(0, 2)
-leaves = st.sampled_from(["", "a", "é😀", 0, 1, 1.5, True, False])
+leaves = st.sampled_from([None, "", " ", " a", "a", "é😀", 0, 1, 1.5, True, False])
 documents = st.recursive(leaves, lambda v: st.lists(v, max_size=2) | st.dictionaries(names, v), max_leaves=4)
 simple_rules = st.one_of(
     st.dictionaries(
@@ -250,11 +250,15 @@ simple_rules = st.one_of(
     st.builds(dict, type=st.sampled_from(["string", "integer", "number", "boolean", "array", "object"])),
     st.builds(dict, required=st.lists(names, unique=True)),
     st.builds(dict, enum=st.lists(leaves, min_size=1, max_size=2)),
+    st.builds(dict, default=documents, minLength=sizes),
 )
 rules = st.recursive(
     simple_rules,
     lambda inner: (
         st.builds(dict, properties=st.dictionaries(names, inner))
+        | st.builds(
+            dict, properties=st.dictionaries(names, inner), anyOf=st.lists(inner, min_size=1, max_size=2)
+        )
         | st.builds(dict, items=inner)
         | st.builds(dict, anyOf=st.lists(inner, min_size=1, max_size=2))
     ),
@@ -267,7 +271,7 @@ rules = st.recursive(
 def test_the_shortcut_never_passes_what_the_validator_refuses(rule, values):
     shape = {"properties": {"a": rule}}
     for value in values:
-        assert not (plainly_fits(shape, {"a": value}) and faults(shape, {"a": value}))
+        assert not (plainly_fits(shape, {"a": value}) and faults(shape, _as_checked(shape, {"a": value})))
 
 
 def test_a_good_write_loads_neither_yaml_nor_the_validator():

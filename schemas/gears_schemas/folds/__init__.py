@@ -43,9 +43,11 @@ def follows(entity: Entity, op: Op) -> bool:
     return in_order and op.kind != REDACT and "redacted" not in entity.extra
 
 
-def fold(id: str, ops: list[Op]) -> Entity:
-    entity = Entity(id)
-    for op in with_stand_ins(sorted(ops)):
+def fold(id: str, ops: list[Op], into: Entity | None = None) -> Entity:
+    if into:
+        into.clear()
+    entity = into or Entity(id)
+    for op in with_stand_ins(sorted(ops)) if len(ops) > 1 else ops:
         apply(entity, op)
     return entity
 

@@ -33,9 +33,10 @@ def _key(card: Entity, op: Op, data: Json) -> None:
     prefix, number = text(data.get("prefix")), whole(data.get("number"))
     if prefix and number:
         key = [prefix.upper(), number]
-        card.extra["keys"] = written(card.extra.get("keys", []), op, key)
-        card.extra.setdefault("everyKey", []).append(key)
-        card.extra.setdefault("author", op.head.get("agent"))
+        extra = card.extra
+        extra["keys"] = written(extra.get("keys", []), op, key)
+        extra.setdefault("everyKey", []).append(key)
+        extra.setdefault("author", op.head.get("agent"))
 
 
 def _edit(card: Entity, op: Op, data: Json) -> None:
@@ -52,7 +53,7 @@ def keys(card: Entity) -> list[Key]:
 
 
 def every_key(card: Entity) -> list[Key]:
-    return list(dict.fromkeys((prefix, number) for prefix, number in card.extra.get("everyKey", ())))
+    return list(dict.fromkeys(map(tuple, card.extra.get("everyKey", ()))))
 
 
 def key_text(key: Key) -> str:
@@ -95,21 +96,32 @@ def card_data(fields: Json) -> Json:
     return data
 
 
+def _sets(fields: Json) -> dict[str, list[str]]:
+    """The members of each set that has any."""
+    sets: dict[str, list[str]] = {}
+    for path in fields:
+        if "/" in path and path.startswith(merge.SETS) and fields[path]:
+            name, _, member = path.partition("/")
+            sets.setdefault(name, []).append(member)
+    return sets
+
+
 def document(card: Entity) -> Json:
     """The card's own content, as a shape checks it."""
     fields = card.fields()
+    sets = _sets(fields)
     found = {
         "type": text(fields.get("type"), "story"),
         "title": text(fields.get("title"), ""),
         "state": state_of(card),
         "priority": whole(fields.get("priority"), DEFAULT_PRIORITY),
-        "labels": sorted(card.members("labels")),
+        "labels": sorted(sets.get("labels", ())),
         "description": text(fields.get("description")),
         "assignee": text(fields.get("assignee")),
         "cardData": card_data(fields),
-        "blockedBy": card.members("blockedBy"),
+        "blockedBy": sets.get("blockedBy", []),
         "parent": text(fields.get("parent")),
-        "artifacts": card.members("artifacts"),
+        "artifacts": sets.get("artifacts", []),
         "external": text(fields.get("external")),
     }
     return {name: value for name, value in found.items() if value is not None}
@@ -121,22 +133,20 @@ _LINKS = {"labels": "label", "blockedBy": "blocker", "artifacts": "artifact", "a
 def rows(card: Entity) -> list[Row]:
     found: list[Row] = []
     if "keys" in card.extra:  # † a key op reserves its number even before its card arrives
-        current = keys(card)[-1]
-        found += [("keys", (*key, card.id, int(key == current))) for key in every_key(card)]
+        current = tuple(card.extra["keys"][-1][2])
+        for key in every_key(card):
+            found.append(("keys", (*key, card.id, 1 if key == current else 0)))
     if card.created is None:
         return found
     fields = card.fields()
-    sets: dict[str, list[str]] = {}
-    for path, there in fields.items():
-        if there and path.startswith(merge.SETS):
-            name, _, member = path.partition("/")
-            sets.setdefault(name, []).append(member)
-    links = {(_LINKS[name], folded(member)) for name, members in sets.items() for member in members}
+    sets = _sets(fields)
+    links = {(_LINKS[name], folded(member)) for name in sets for member in sets[name]} if sets else set()
     if provisional := text(card.base.get("provisional")):
         links.add(("alias", folded(provisional)))
     if parent := text(fields.get("parent")):
         links.add(("parent", parent))
-    found += [("links", (kind, target, card.id)) for kind, target in links]
+    if links:
+        found += [("links", (kind, target, card.id)) for kind, target in links]
     at = card.at()
     moves = card.edits.get("state")
     claim = claims.standing(card) if "requests" in card.extra or "grants" in card.extra else None
@@ -154,7 +164,7 @@ def rows(card: Entity) -> list[Row]:
         orjson.dumps(sets["blockedBy"]).decode() if "blockedBy" in sets else None,
         at,
         moves[-1][1] if moves else moment(fields.get("movedAt"), at),
-        len(card.clashes()),
+        len(card.clashes()) if card.edits else 0,
         *(
             (claim["agent"], claim["holder"], claim["until"], int(claim["confirmed"]), claim["seconds"])
             if claim
