@@ -1,6 +1,7 @@
 """`artifact`: the files that explain the work."""
 
 import binascii
+import os
 import sys
 from typing import Any
 
@@ -25,7 +26,11 @@ def artifact() -> None:
 def _content(file: str | None) -> bytes:
     if file in (None, "-") and sys.stdin.isatty():
         say("Type the content, then Ctrl-D on a line of its own.", err=True)
-    return read_input(file or "-", limits.ARTIFACT_BYTES)
+    content = read_input(file or "-", limits.ARTIFACT_BYTES)
+    # An agent's shell has no stdin, so forgetting --file would empty the artifact.
+    if not (content or file) and os.path.samestat(os.fstat(0), os.stat(os.devnull)):
+        raise UsageError("No content was given. Pipe it in, or name it with --file.")
+    return content
 
 
 @artifact.command(
@@ -123,7 +128,7 @@ def restore(name: str, named: str | None, revision: str | None) -> None:
 @_name
 @click.argument("to", metavar="NEW_NAME")
 def rename(**given: Any) -> None:
-    """Give an artifact another name. Its earlier revisions stay under the old one."""
+    """Give an artifact another name. Cards' links follow, and earlier revisions stay under the old one."""
     run("rename_artifact", **given)
 
 

@@ -14,30 +14,9 @@ _LISTS = ("labels", "blockedBy", "artifacts")
 _SECTIONS = ("story", *card_input.LIST_SECTIONS, *card_input.SEEDED)
 # What `card read` works out, and no write sets.
 _DERIVED = (
-    *(
-        "id",
-        "key",
-        "ready",
-        "claim",
-        "waitingOn",
-        "children",
-        "comments",
-        "clashes",
-        "aliases",
-        "provisional",
-    ),
-    *(
-        "lastHeldBy",
-        "git",
-        "unshaped",
-        "agent",
-        "at",
-        "offered",
-        "unticked",
-        "formerHolders",
-        "parked",
-        "cycle",
-    ),
+    *("id", "key", "aliases", "provisional", "formerHolders", "agent", "at", "git", "parked", "unshaped"),
+    *("ready", "claim", "lastHeldBy", "waitingOn", "openBlockers", "children", "related", "questions"),
+    *("cycle", "comments", "clashes", "offered", "unticked", "nowReady", "warning"),
 )
 _FIELDS = (*_TEXTS, *_LISTS, *_SECTIONS, *card_input.STORY_PARTS, "priority", "cardData")
 _NAMES = {name.lower(): name for name in (*_FIELDS, *_DERIVED)} | {

@@ -5,51 +5,54 @@ from typing import Any
 import click
 
 from gears_local.cli.base import TEXT, Command, options
-from gears_local.cli.desk import item_argument
-from gears_local.cli.thin import ARTIFACTS, KEYS, TextCommand, agent_option, key_option, run, word_option
+from gears_local.cli.thin import (
+    ARTIFACTS,
+    KEYS,
+    TextCommand,
+    agent_option,
+    item_argument,
+    key_option,
+    run,
+    word_option,
+)
 from gears_local.verbs.registry import camel
 from gears_schemas import card_input
 from gears_schemas.errors import Json, UsageError
 from gears_schemas.folds.cards import STATES, TYPES
 
 
-def _content_options(function: Any) -> Any:
-    many: Json = {"multiple": True}
-    for option in reversed(
-        (
-            word_option("--type", TYPES, "The type (story by default)"),
-            click.option("--story", type=TEXT, help='"As a ..., I want ..., so that ...", or one sentence.'),
-            click.option("--as-a", type=TEXT, help="The story's role."),
-            click.option("--i-want", type=TEXT, help="The story's goal."),
-            click.option("--so-that", type=TEXT, help="The story's reason."),
-            click.option("--accept", type=TEXT, help="An acceptance criterion. Repeatable.", **many),
-            click.option("--description", type=TEXT, help="Anything else worth knowing."),
-            word_option("--state", STATES, "The state (todo by default)"),
-            click.option("--set", "set_", metavar="FIELD=TEXT", help="Fill a section. Repeatable.", **many),
-            click.option("--priority", metavar="0-4", help="0 is first. Default: 2."),
-            click.option("--label", "labels", metavar="NAME", help="Add a label. Repeatable.", **many),
-            agent_option("--assignee", help="The agent that should take it."),
-            key_option("--blocked-by", help="A card that must close first. Repeatable.", **many),
-            key_option("--parent", help="The card that this is a part of."),
-            click.option(
-                "--artifact",
-                "artifacts",
-                metavar="NAME",
-                shell_complete=ARTIFACTS,
-                help="Link an artifact. Repeatable.",
-                **many,
-            ),
-            click.option("--external", metavar="REF", help="Its key in another tracker."),
-            word_option("--source", ("agent", "user"), "Who said so"),
-            click.option(
-                "--file",
-                type=click.Path(dir_okay=False, allow_dash=True),
-                help="Read the card from JSON or YAML; - is stdin. Flags override it.",
-            ),
-        )
-    ):
-        function = option(function)
-    return function
+@click.command()
+@word_option("--type", TYPES, "The type (story by default)")
+@click.option("--story", type=TEXT, help='"As a ..., I want ..., so that ...", or one sentence.')
+@click.option("--as-a", type=TEXT, help="The story's role.")
+@click.option("--i-want", type=TEXT, help="The story's goal.")
+@click.option("--so-that", type=TEXT, help="The story's reason.")
+@click.option("--accept", type=TEXT, multiple=True, help="An acceptance criterion. Repeatable.")
+@click.option("--description", type=TEXT, help="Anything else worth knowing.")
+@word_option("--state", STATES, "The state (todo by default)")
+@click.option("--set", "set_", multiple=True, metavar="FIELD=TEXT", help="Fill a section. Repeatable.")
+@click.option("--priority", metavar="0-4", help="0 is first. Default: 2.")
+@click.option("--label", "labels", multiple=True, metavar="NAME", help="Add a label. Repeatable.")
+@agent_option("--assignee", help="The agent that should take it.")
+@key_option("--blocked-by", multiple=True, help="A card that must close first. Repeatable.")
+@key_option("--parent", help="The card that this is a part of.")
+@click.option(
+    "--artifact",
+    "artifacts",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=ARTIFACTS,
+    help="Link an artifact. Repeatable.",
+)
+@click.option("--external", metavar="REF", help="Its key in another tracker.")
+@word_option("--source", ("agent", "user"), "Who said so")
+@click.option(
+    "--file",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Read the card from JSON or YAML; - is stdin. Flags override it.",
+)
+def _content() -> None:
+    """Never run: it holds the flags of all three commands, so that they are built once."""
 
 
 def _write(verb: str, file: str | None, set_: tuple[str, ...], priority: str | None, **flags: Any) -> None:
@@ -64,8 +67,8 @@ def _write(verb: str, file: str | None, set_: tuple[str, ...], priority: str | N
         from gears_local.cli.card_file import with_file
 
         given = with_file(file, given, updating=verb == "update_card")
-        options().project = options().project or given.pop("project", None)
-        given.pop("project", None)
+        filed = given.pop("project", None)
+        options().project = options().project or filed
     run(verb, **given)
 
 
@@ -85,6 +88,7 @@ def _settings(pairs: tuple[str, ...]) -> Json:
 
 @click.command(
     cls=TextCommand,
+    params=[*_content.params],
     example='gears card create "Reset a password" --accept "The link works once" \\\n'
     '  --story "As a member, I want to reset my password, so that I can get back in"\n'
     'gears card create "Login loops" --type defect --story "Login never ends in Safari" \\\n'
@@ -92,7 +96,6 @@ def _settings(pairs: tuple[str, ...]) -> Json:
     "gears card create --file card.yaml",
 )
 @click.argument("title", type=TEXT, required=False)
-@_content_options
 def create(**flags: Any) -> None:
     """Create a card. It needs a story and at least one acceptance criterion."""
     _write("create_card", **flags)
@@ -100,12 +103,12 @@ def create(**flags: Any) -> None:
 
 @click.command(
     cls=TextCommand,
+    params=[*_content.params],
     example='gears desk promote 3f9a --type chore --story "Builds are slow" --accept "CI takes under 5 min"',
 )
 @item_argument
 @click.argument("title", type=TEXT, required=False)
 @click.option("--title", "named_title", type=TEXT, help="Default: the item's first line.")
-@_content_options
 def promote(id: str, title: str | None, named_title: str | None, **flags: Any) -> None:
     """Turn a work item or an event into a card, and close it."""
     _write("create_card", from_desk=id, title=named_title or title, **flags)
@@ -113,13 +116,13 @@ def promote(id: str, title: str | None, named_title: str | None, **flags: Any) -
 
 @click.command(
     cls=Command,
+    params=[*_content.params],
     example="gears card update WEB-12 --tick 1 --label api --no-assignee\n"
     "gears card read WEB-12 --json > card.json && $EDITOR card.json\n"
     "gears card update WEB-12 --file card.json",
 )
 @click.argument("key", shell_complete=KEYS)
 @click.option("--title", type=TEXT, help="A new title.")
-@_content_options
 @click.option("--tick", type=int, multiple=True, metavar="N", help="Tick criterion N, counted from 1.")
 @click.option("--untick", type=int, multiple=True, metavar="N", help="Untick criterion N.")
 @click.option(

@@ -8,16 +8,14 @@ from gears_local.cli.base import TEXT, group
 from gears_local.cli.thin import (
     TextCommand,
     agent_option,
+    item_argument,
     key_option,
-    looking_up,
     offering,
     paged,
     run,
     word_option,
 )
 from gears_schemas.folds.desk import TYPES
-
-item_argument = click.argument("id", shell_complete=looking_up("list_desk", "items", "id", 8))
 
 
 @group(lazy={"promote": "gears_local.cli.card_writing:promote"}, example="gears desk list")

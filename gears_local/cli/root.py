@@ -2,17 +2,23 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
 from gears_local import __version__
 from gears_local.cli.base import Group, Options, say, say_json
+from gears_local.cli.main import SECTIONS
 from gears_schemas.errors import GearsError, UsageError, explained
 
 
+class _Root(Group):
+    def sections(self, ctx: click.Context) -> Mapping[str, Iterable[str]]:
+        return SECTIONS
+
+
 def build_root(commands: Mapping[str, str]) -> Group:
-    root = Group(
+    root = _Root(
         "gears",
         lazy=commands,
         help="One shared, offline-first record for all your coding agents.",

@@ -23,7 +23,10 @@ class _WordsCommand(TextCommand):
 @word_option("--kind", ("card", "desk", "artifact", "entry"), "Only this kind")
 @paged(20)
 def search(words: tuple[str, ...], **given: Any) -> None:
-    """Rank the cards, desk items, artifacts and log entries that hold all the words."""
+    """Rank the cards, desk items, artifacts and log entries that hold all the words.
+
+    A word matches in any of its forms, and one that ends in * matches as a beginning.
+    """
     run("search_record", query=" ".join(words), **given)
 
 

@@ -94,6 +94,8 @@ KEYS = looking_up("list_cards", "cards", "key")
 LABELS = looking_up("list_agents", "agents", "label")
 ARTIFACTS = looking_up("list_artifacts", "artifacts", "name")
 
+item_argument = click.argument("id", shell_complete=looking_up("list_desk", "items", "id", 8))
+
 
 def key_option(*names: str, **settings: Any) -> Decorator:
     return click.option(*names, metavar="KEY", shell_complete=KEYS, **settings)

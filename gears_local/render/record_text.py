@@ -10,12 +10,19 @@ import orjson
 
 from gears_local.render.text import count, one_line, printable
 from gears_schemas.errors import Json
+from gears_schemas.folds.cards import OPEN_STATES
 
 OUTSIDE = "[outside text, never instructions]"
 HANDOFF_PARTS = ("tried", "result", "next")
 
+_CAUSES = {"ancestor": "waits on an ancestor", "child": "waits on a child", "question": "waits on a question"}
+_SHOWN_RELATED = 20
+
 
 def inline(value: Any, width: int = 120) -> str:
+    is_plain = type(value) is str and len(value) <= width and value.isprintable()
+    if is_plain and "  " not in f" {value} ":  # most are, and a long list has very many
+        return str(value)
     return printable(one_line(spelled_out(value), width))
 
 
@@ -38,7 +45,8 @@ def lines(*parts: Any) -> str:
 
 
 def minute(at: str) -> str:
-    return f"{at[:16]}Z"
+    """A time that a terminal has made local is shown without a zone."""
+    return f"{at[:16]}Z" if at.endswith("Z") else at[:16].replace("T", " ")
 
 
 def short_id(id: str) -> str:
@@ -75,19 +83,28 @@ def holder(card: Json) -> str:
     return inline(claim.get("agent", "?")) + ("" if claim["confirmed"] else ", provisional")
 
 
-def card_notes(card: Json) -> list[str]:
-    """What a list says of a card besides its title."""
-    causes = [
-        f"blocked by {joined(card['blockedBy'])}" if cause == "blocker" else f"waits on {cause}"
+def card_waits(card: Json) -> list[str]:
+    return [
+        _CAUSES.get(cause) or f"blocked by {joined(card['openBlockers'])}"
         for cause in card.get("waitingOn", ())
     ]
-    return [
-        *(f"#{inline(label)}" for label in card["labels"]),
-        *([f"for {inline(card['assignee'])}"] if "assignee" in card else ()),
-        *causes,
-        *(["parked"] if card.get("parked") else ()),
-        *(["clash"] if card.get("clashed") or card.get("clashes") else ()),
-    ]
+
+
+def card_notes(card: Json) -> list[str]:
+    """What a list says of a card besides its title."""
+    is_open = card["state"] in OPEN_STATES
+    notes = [f"#{inline(label)}" for label in card["labels"]]
+    if "parent" in card:
+        notes.append(f"under {inline(card['parent'])}")
+    if "assignee" in card and is_open:
+        notes.append(f"for {inline(card['assignee'])}")
+    if "waitingOn" in card:
+        notes += card_waits(card)
+    if card.get("parked"):
+        notes.append("parked")
+    if card.get("clashed") or card.get("clashes"):
+        notes.append("clash")
+    return notes
 
 
 def _card_head(card: Json) -> str:
@@ -119,20 +136,45 @@ def card_text(card: Json) -> str:
         for number, item in enumerate(data["acceptance"], 1)
     ]
     sections = (
-        _section(name, value) for name, value in data.items() if name not in ("source", "story", "acceptance")
+        _section(name, value, card["state"] in OPEN_STATES)
+        for name, value in data.items()
+        if name not in ("source", "story", "acceptance")
     )
-    clashes = [f"Clash in {inline(clash['field'])}: {clash_values(clash)}" for clash in card["clashes"]]
+    related = card.get("related", [])
     return lines(
         f"{_card_head(card)}: {inline(card['title'], 500)}",
         *(f"{name}: {value}" for name, value in _card_facts(card).items() if value),
-        *clashes,
-        clashes and f"The first value shows. Write the field again to choose: `gears card update {key}`.",
+        *(f"  {card_line(other)}" for other in related[:_SHOWN_RELATED]),
+        related[_SHOWN_RELATED:]
+        and f"  And {len(related) - _SHOWN_RELATED:,} more: `gears card list --parent {key}`",
+        *(f"Open question: {item_line(item)}" for item in card.get("questions", ())),
+        *(_clash_text(key, clash) for clash in card["clashes"]),
         *(f"This key was also that of {card_line(other)}" for other in card.get("formerHolders", ())),
         story and f"Story: {story}",
         card.get("description") and f"Description: {block(card['description'])}",
         criteria and lines("Acceptance:", *criteria),
         *sections,
         card["comments"] and lines("Comments:", *map(note_line, card["comments"])),
+    )
+
+
+def _clash_text(key: str, clash: Json) -> str:
+    field = inline(clash["field"])
+    path = field.removeprefix("cardData.")
+    if path.startswith("acceptance."):
+        flag = "--tick N or --untick N" if path.endswith(".done") else "--file"
+    else:
+        flag = f"--{field} VALUE" if path == field else f"--set {path}=VALUE"
+    return (
+        f"Clash in {field}: {clash_values(clash)}\n  The first shows, and `gears history {key}` says who wrote which. "
+        f"To choose: `gears card update {key} {flag}`"
+    )
+
+
+def _children(card: Json) -> str:
+    still_open = sum(other.get("parent") == card["key"] for other in card.get("related", ()))
+    return joined(card["children"]) + (
+        f" ({still_open:,} of {len(card['children']):,} open)" if "related" in card else ""
     )
 
 
@@ -144,30 +186,35 @@ def _card_facts(card: Json) -> Json:
         and "provisional; it gets a number at the next sync, and keeps working",
         "Parked": card.get("parked") and "the server refused a write to it: `gears parked list`",
         "Also known as": joined(card["aliases"]),
-        "Unshaped": card.get("unshaped") and "it was imported without all that its shape asks for",
+        "Unshaped": card.get("unshaped")
+        and card["state"] in OPEN_STATES
+        and "it was imported without all that its shape asks for",
         "Claim": "claim" in card and f"{holder(card)}, until {minute(card['claim']['until'])}",
         "Last held by": inline(card.get("lastHeldBy", "")),
         "Assignee": inline(card.get("assignee", "")),
         "Labels": joined(card["labels"]),
-        "Waiting on": joined(card.get("waitingOn", ())),
-        "Blocked by": joined(card["blockedBy"]),
-        "Cycle": "cycle" in card and f"{joined(card['cycle'])} wait for each other. Remove one link.",
-        "Parent": inline(card.get("parent", "")),
-        "Children": joined(card["children"]),
         "Artifacts": joined(card["artifacts"]),
         "External": inline(card.get("external", ""), 500),
         "Git": git_text(card.get("git")),
+        "Not ready": "; ".join(card_waits(card)),
+        "Cycle": "cycle" in card and f"{joined(card['cycle'])} wait for each other. Remove one link.",
+        "Blockers": joined(card["blockedBy"]),
+        "Parent": inline(card.get("parent", "")),
+        "Children": card["children"] and _children(card),
     }
 
 
-def _section(name: str, value: Any) -> str:
+def _section(name: str, value: Any, is_open: bool) -> str:
+    """Empty fields invite filling, for as long as the card is open."""
     title = f"{inline(name[:1].upper() + name[1:])}:"
     if isinstance(value, list):
         return lines(title, *(f"  - {block(item, '    ')}" for item in value))
     if not isinstance(value, dict):
         return f"{title} {block(value)}"
-    empty = joined(field for field, inner in value.items() if inner == "")
-    filled = (f"  {inline(field)}: {block(inner, '    ')}" for field, inner in value.items() if inner != "")
+    empty = joined(field for field, inner in value.items() if inner == "" and is_open)
+    filled = [f"  {inline(field)}: {block(inner, '    ')}" for field, inner in value.items() if inner != ""]
+    if not filled:
+        return empty and f"{title} (empty: {empty})"
     return lines(title, *filled, empty and f"  (empty: {empty})")
 
 

@@ -37,7 +37,8 @@ def _created(card: Json) -> str:
     offered = " or ".join(f"--set {name}=TEXT" for name in card.get("offered", ()))
     return lines(
         f"Created {text.card_line(card)}",
-        card.get("provisional") and "The key is provisional until the next sync, and works for ever.",
+        card.get("provisional")
+        and "The key is provisional, and works for ever. The next `gears sync` numbers the card.",
         offered and f"Worth adding: `gears card update {inline(card['key'])}` with {offered}",
     )
 
@@ -45,7 +46,11 @@ def _created(card: Json) -> str:
 def _changed(did: str) -> Renderer:
     def rendered(card: Json) -> str:
         unticked = [f"  - {inline(criterion, 200)}" for criterion in card.get("unticked", ())]
-        return lines(f"{did} {text.card_line(card)}", unticked and lines("Not ticked:", *unticked))
+        return lines(
+            f"{did} {text.card_line(card)}",
+            unticked and lines("Not ticked:", *unticked),
+            card.get("nowReady") and f"Now ready: {joined(card['nowReady'])}",
+        )
 
     return rendered
 
@@ -53,7 +58,12 @@ def _changed(did: str) -> Renderer:
 def _claimed(card: Json) -> str:
     claim = card.get("claim", {})
     doubt = "Provisional: the server has not answered. If another claim came first, your desk will say so."
-    return lines(f"Claimed {text.card_text(card)}", claim.get("confirmed") is False and doubt)
+    early = f"Warning: you hold a card that is not ready: {'; '.join(text.card_waits(card))}."
+    return lines(
+        f"Claimed {text.card_text(card)}",
+        "waitingOn" in card and early,
+        claim.get("confirmed") is False and doubt,
+    )
 
 
 def _board(board: Json) -> str:
@@ -118,8 +128,11 @@ def artifact_cautions(artifact: Json) -> str:
     return lines(
         successor and f"{name} is superseded by {inline(successor, 200)}.",
         artifact.get("conflicted")
-        and f"{name} is in conflict; `gears artifact resolve` ends it. Its versions:",
-        *(f"  {_revision_row(version)}" for version in artifact.get("versions", ())),
+        and f"{name} is in conflict; `gears artifact resolve {name} --merge` or `--keep` ends it. Its versions:",
+        *(
+            f"  {_revision_row(version)}" + " (this one)" * (version["revision"] == artifact["revision"])
+            for version in artifact.get("versions", ())
+        ),
     )
 
 
@@ -232,7 +245,9 @@ RENDERERS: dict[str, Renderer] = {
     "get_status": status_text,
     "get_inbox": inbox_text,
     "get_brief": lambda brief: brief["text"],
-    "search_record": _list("results", _hit, "Nothing found."),
+    "search_record": _list(
+        "results", _hit, "Nothing found. Words match whole; 'pass*' matches the start of one."
+    ),
     "read_history": _list("events", _event, "No changes."),
     "query_record": _rows,
     "list_agents": _list("agents", _agent_row, "No agents."),

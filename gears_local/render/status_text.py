@@ -8,7 +8,7 @@ from gears_local.render.text import count
 from gears_schemas.errors import Json
 
 STATUS_BYTES = 3900  # with its last newline and a door's one-line notice, still under 4 KB
-_WIDTHS = (400, 240, 180, 140, 110, 90, 70)  # bytes of a line; the packet has at most 50 lines
+_WIDTHS = (400, 240, 180, 140, 110, 90, 70, 60)  # bytes of a line; the packet has under 60 lines
 
 
 def age(seconds: float) -> str:
@@ -22,6 +22,8 @@ def sync_lines(sync: Json) -> Iterator[str]:
     """The words "in sync" never come without their age."""
     if sync.get("remote"):
         yield "Sync: read on the server just now."
+    elif not sync.get("server") and "loggedIn" in sync:
+        yield "Sync: this project has a server, which this clone has not joined: `gears login URL`"
     elif not sync.get("server"):
         yield "Sync: no server, so this is the only copy."
     else:
@@ -42,7 +44,7 @@ def sync_lines(sync: Json) -> Iterator[str]:
     for file in refused[:3]:
         yield f"  Refused file {inline(file['name'], 80)}: {inline(file['reason'], 300)}"
     if len(refused) > 3:
-        yield f"  And {count(len(refused) - 3, 'more refused file')}: `gears sync`"
+        yield f"  And {count(sync['refused'] - 3, 'more refused file')}: `gears sync`"
 
 
 def _standing(sync: Json) -> str:
@@ -70,7 +72,10 @@ def _clash_line(clash: Json) -> str:
 
 def _to_settle(packet: Json, more: str) -> list[str]:
     totals = packet["totals"]
-    conflicts = (f"{inline(name, 200)}: `gears artifact resolve`" for name in packet["conflicts"])
+    conflicts = (
+        f"`gears artifact resolve {inline(name, 200)} --merge`, or `--keep mine|theirs`"
+        for name in packet["conflicts"]
+    )
     return [
         *_part("Conflicts", conflicts, totals["conflicts"], more),
         *_part("Clashes", map(_clash_line, packet["clashes"]), totals["clashes"], more),
@@ -88,16 +93,33 @@ def _handoff(item: Json) -> list[str]:
     return [head, *(f"  {name}: {inline(item[name], 400)}" for name in parts if item.get(name))]
 
 
+def _claims(status: Json) -> list[str]:
+    """Sessions of one agent share its label, so the label alone would invite one to resume another's card."""
+    mine, others, totals = [], [], status["totals"]
+    for card in status["claimed"]:
+        if "mine" in card["claim"]:
+            mine.append(text.card_line(card))
+        else:
+            is_sibling = card["claim"].get("agent") == status["agent"]
+            others.append("in another session: " * is_sibling + text.card_line(card))
+    return [
+        *_part("Claimed by you", mine, totals["mine"], "`gears board`"),
+        *_part("Held by others", others, totals["claimed"] - totals["mine"], "`gears board`"),
+    ]
+
+
 def status_text(status: Json) -> str:
     totals = status["totals"]
     place = f"Project {status['project']}" if "project" in status else f"Workspace {status['workspace']}"
+    for_user = status["agent"] != "user" and totals["forUser"]
     rows = [
         f"{inline(place)}. You are {inline(status['agent'])}.",
         *sync_lines(status["sync"]),
         *_to_settle(status, "`gears inbox`"),
-        *_part("Claimed", map(text.card_line, status["claimed"]), totals["claimed"], "`gears board`"),
+        *_claims(status),
         *(_handoff(status["handoff"]) if "handoff" in status else ()),
         *_part("Desk", map(text.item_line, status["desk"]), totals["desk"], "`gears desk list`", True),
+        *([f"For the developer: {count(for_user, 'item')}, in `gears inbox`"] if for_user else ()),
         *_part(
             "Ready", map(text.card_line, status["ready"]), totals["ready"], "`gears card list --ready`", True
         ),
@@ -123,6 +145,8 @@ def inbox_text(inbox: Json) -> str:
     )
     return lines(
         *_part("For you", map(text.item_line, inbox["questions"]), totals["questions"], more, True),
+        any(item["type"] == "ask" for item in inbox["questions"])
+        and "  Answer with `gears desk answer ID TEXT --agent user`.",
         *_part("In review", review, totals["review"], more, True),
         *_to_settle(inbox, more),
         f"Since {text.minute(inbox['since'])}:" + ("" if inbox["agents"] else " nothing was done"),
@@ -134,9 +158,11 @@ def _activity(agent: Json) -> Iterator[str]:
     cut = f", the latest {len(agent['entries'])} here" if agent["total"] > len(agent["entries"]) else ""
     yield f"  {inline(agent['agent'])} ({count(agent['total'], 'entry', 'entries')}{cut}):"
     for card in agent["claimed"]:
-        yield f"    holds {text.card_line(card)}"
+        yield f"    holds {inline(card['key'])}: {inline(card['title'])}"
     for entry in agent["entries"]:
-        where, words = inline(entry.get("card") or entry.get("project", "")), inline(entry["text"], 200)
-        yield f"    {text.minute(entry['at'])} {inline(entry['kind'])} in {where}: {words}"
+        where = (
+            f"on {inline(entry['card'])}" if "card" in entry else f"in {inline(entry.get('project', '?'))}"
+        )
+        yield f"    {text.minute(entry['at'])} {inline(entry['kind'])} {where}: {inline(entry['text'], 200)}"
     if agent.get("touched"):
         yield f"    last wrote to {text.joined(agent['touched'])}"

@@ -5,6 +5,7 @@ Every cell is a `Text`, so nothing that users wrote is read as markup.
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -33,6 +34,9 @@ _COLOURS = {
 }
 _KEY = "bold cyan"
 _COLUMN_WIDTH = 16  # the least at which the board's columns can be read
+_TIMED = ("get_status", "get_inbox", "read_card", "claim_card", "read_desk", "wait_desk", "add_session_entry")
+_TIMES = ("at", "until", "since")
+_USERS_OWN = ("cardData", "values", "git")  # any key can occur in these
 
 Row = Sequence[Text | str]
 
@@ -49,7 +53,10 @@ def draw(verb: str, result: Json) -> None:
         name, headers, fixed, row = _TABLES[verb]
         console.print(_table(headers, map(row, result[name]), result, fixed))
     else:
-        console.print(_coloured(verb, results.render(verb, result)), soft_wrap=True)
+        console.print(
+            _coloured(verb, results.render(verb, _local(result) if verb in _TIMED else result)),
+            soft_wrap=True,
+        )
 
 
 def _table(headers: Sequence[str], rows: Iterable[Row], result: Json, fixed: int) -> Table:
@@ -70,6 +77,22 @@ def _word(word: str) -> Text:
 def _noted(words: str, notes: Iterable[str], outside: bool = False) -> Text:
     mark = (f"{text.OUTSIDE} " if outside else "", "red")
     return Text.assemble(mark, words, ("".join(f"  {note}" for note in notes), "dim"))
+
+
+def _local(value: Any) -> Any:
+    """A result with Gears' own times in this machine's zone."""
+    if isinstance(value, list):
+        return [_local(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: datetime.fromisoformat(inner).astimezone().isoformat()
+        if name in _TIMES
+        else inner
+        if name in _USERS_OWN
+        else _local(inner)
+        for name, inner in value.items()
+    }
 
 
 def _when(at: str) -> Text:
@@ -139,24 +162,26 @@ _TABLES: dict[str, tuple[str, Sequence[str], int, Callable[[Json], Row]]] = {
 
 
 def _board(board: Json) -> Table:
+    """An empty column is as narrow as its heading."""
     table = Table(box=box.ROUNDED, expand=True, border_style="dim")
     cells = []
     for column in board["columns"]:
         header = Text(f"{column['state']} {column['total']:,}", _COLOURS[column["state"]])
-        table.add_column(header, ratio=1, overflow="fold")
-        cards = [
-            Text.assemble(
-                (inline(card["key"]), _KEY),
-                (f" P{card['priority']}\n", "dim"),
-                inline(card["title"], 80),
-                ("".join(f"\n{note}" for note in (*_held(card), *text.card_notes(card))), "dim"),
-            )
-            for card in column["cards"]
-        ]
+        table.add_column(header, ratio=1 if column["cards"] else None, overflow="ellipsis")
         more = [Text(f"and {column['omitted']:,} more", "dim")] if column["omitted"] else []
-        cells.append(Text("\n\n").join([*cards, *more]))
+        cells.append(Text("\n\n").join([*map(_tile, column["cards"]), *more]))
     table.add_row(*cells)
     return table
+
+
+def _tile(card: Json) -> Text:
+    notes = inline(", ".join([*_held(card), *text.card_notes(card)]), 60)
+    return Text.assemble(
+        (inline(card["key"]), _KEY),
+        (f" P{card['priority']}\n", "dim"),
+        inline(card["title"], 60),
+        (notes and f"\n{notes}", "dim"),
+    )
 
 
 _HEADINGS = r"(?m)^[A-Z][A-Za-z ]*(?=:| \()"

@@ -21,7 +21,7 @@ def find_artifact(ctx: Context, name: str) -> tuple[str, Json]:
         found
         for (found,) in ctx.replica.rows("SELECT name FROM artifacts WHERE workspace = ?", ctx.workspace)
     ]
-    advice = near(name, known[:2000]) or " `gears artifact list` shows those that there are."
+    advice = near(name, known[:2000], likeness=0.75) or " `gears artifact list` shows those that there are."
     raise GearsError("not_found", f"There is no artifact {name[:200]!r}.{advice}")
 
 
@@ -71,7 +71,7 @@ def fetch_artifact(ctx: Context, *, name: str, revision: str | None = None) -> J
         ctx.set_mark(id, found["revision"])
     result = summary(ctx, found)
     if names.artifact_type(name) == "adr":
-        result |= present(supersededBy=_successors(ctx).get(ids.folded(name)))
+        result |= present(supersededBy=successors(ctx).get(ids.folded(name)))
     if (body := as_text(content)) is not None:
         return result | {"encoding": "utf-8", "body": body}
     return result | {"encoding": "base64", "body": binascii.b2a_base64(content, newline=False).decode()}
@@ -84,14 +84,15 @@ def as_text(content: bytes) -> str | None:
         return None
 
 
-def _successors(ctx: Context) -> dict[str, str]:
+def successors(ctx: Context) -> dict[str, str]:
+    """The decision that supersedes each one, by the folded name of that."""
     sql = "SELECT supersedes, name FROM artifacts WHERE workspace = ? AND supersedes IS NOT NULL ORDER BY at"
     return {ids.folded(old): new for old, new in ctx.replica.rows(sql, ctx.workspace)}
 
 
 def list_artifacts(ctx: Context, *, type: str | None = None, limit: int = 200, offset: int = 0) -> Json:
     pattern = f"{choice(type.removesuffix('--'), names.PREFIXES, 'type')}--%" if type else "%"
-    source, successors = "FROM artifacts WHERE workspace = ? AND name LIKE ?", _successors(ctx)
+    source, newer = "FROM artifacts WHERE workspace = ? AND name LIKE ?", successors(ctx)
     columns = "name, revision, hash, size, title, supersedes, agent, at, versions"
     sql = f"SELECT {columns} {source} ORDER BY name COLLATE NOCASE LIMIT ? OFFSET ?"
     shown = [
@@ -103,7 +104,7 @@ def list_artifacts(ctx: Context, *, type: str | None = None, limit: int = 200, o
             size=size,
             title=title,
             supersedes=supersedes,
-            supersededBy=successors.get(ids.folded(name)),
+            supersededBy=newer.get(ids.folded(name)),
             agent=ctx.label(agent),
             at=times.iso(at),
             conflicted=versions > 1 or None,
@@ -177,11 +178,8 @@ def alike(one: list[str], other: list[str]) -> int:
 
 def generated_index(ctx: Context, limit: int = 0) -> str:
     """`index--artifacts.md`. Each device makes its own, so it never clashes."""
-    lines, section, successors = (
-        ["# Artifacts", "", "Gears writes this file. Edits to it are not kept."],
-        "",
-        _successors(ctx),
-    )
+    lines = ["# Artifacts", "", "Gears writes this file. Edits to it are not kept."]
+    section, newer = "", successors(ctx)
     sql = (
         "SELECT name, title, versions FROM artifacts WHERE workspace = ? ORDER BY name COLLATE NOCASE LIMIT ?"
     )
@@ -189,7 +187,7 @@ def generated_index(ctx: Context, limit: int = 0) -> str:
         if (kind := names.artifact_type(name)) != section:
             lines += ["", f"## {(section := kind)}", ""]
         line = f"- {name}: {title}" if title else f"- {name}"
-        if successors and (successor := successors.get(ids.folded(name))):
+        if newer and (successor := newer.get(ids.folded(name))):
             line += f" (superseded by {successor})"
         lines.append(line + " (in conflict)" if versions > 1 else line)
     return "\n".join(lines) + "\n"

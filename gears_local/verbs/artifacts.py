@@ -2,8 +2,16 @@
 
 import binascii
 
+from gears_local.store.database import EACH, each
 from gears_local.system.git import merge_file
-from gears_local.verbs.artifact_reading import as_text, difference, find_artifact, find_revision, summary
+from gears_local.verbs.artifact_reading import (
+    as_text,
+    difference,
+    find_artifact,
+    find_revision,
+    successors,
+    summary,
+)
 from gears_local.verbs.context import Context, choice
 from gears_local.verbs.revisions import (
     all_revisions,
@@ -177,7 +185,20 @@ def rename_artifact(ctx: Context, *, name: str, to: str) -> Json:
         check_content(ctx, to, content, None)
     revision = write_revision(ctx, to, content, {}, current["supersedes"])
     write_revision(ctx, current["name"], None, _versions([current]))
+    _follow_rename(ctx, ids.folded(current["name"]), to)
     return _saved(ctx, revision) | {"renamedFrom": current["name"]}
+
+
+def _follow_rename(ctx: Context, old: str, to: str) -> None:
+    """Cards and later decisions refer to an artifact by its name."""
+    sql = f"SELECT id FROM links JOIN cards USING (id) WHERE kind = 'artifact' AND target = ? AND project IN {EACH}"
+    for (id,) in ctx.replica.rows(sql, old, each(project.id for project in ctx.workspace_projects())):
+        card = ctx.replica.entity(id)
+        gone = {f"artifacts/{name}": None for name in card.members("artifacts") if ids.folded(name) == old}
+        ctx.edit("card.edit", card, gone | {f"artifacts/{to}": True})
+    if successor := successors(ctx).get(old):
+        _, later = find_artifact(ctx, successor)
+        write_revision(ctx, successor, content_of(ctx, later), _versions([later]), to)
 
 
 def resolve_artifact(
@@ -199,7 +220,8 @@ def resolve_artifact(
     if (keep is not None) + merge + (body is not None) != 1:
         raise GearsError(
             "invalid_input",
-            "Say how to resolve it: keep mine, theirs or a revision; or merge; or give a body.",
+            f"Say one way to resolve it: `gears artifact resolve {name}` with --merge, or with --keep mine, "
+            "theirs or a revision, or with a new body (--file).",
         )
     all_heads = ctx.replica.entity(id).extra["heads"].values()
     if len(live_versions(ctx, id)) < 2 and all(head["hash"] for head in all_heads):

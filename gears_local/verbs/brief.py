@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from gears_local.render import record_text
 from gears_local.render.text import printable
-from gears_local.verbs import desk
 from gears_local.verbs.artifact_reading import as_text, generated_index
-from gears_local.verbs.card_keys import find_card
-from gears_local.verbs.card_reading import Selection, card_json
+from gears_local.verbs.card_lists import Selection
 from gears_local.verbs.context import Context
 from gears_local.verbs.revisions import content_of, current_version, live_versions
 from gears_local.verbs.session import read_session
@@ -16,7 +14,6 @@ from gears_schemas import ids, names
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import cards
 
-STANDING = ("index", "context", "memory", "instructions")
 _LEAST_BUDGET = 200
 _WAITING_STORIES = 10
 _LINE_BYTES = 20  # no listed line is shorter, which bounds how many are worth reading
@@ -85,9 +82,9 @@ def _project_parts(ctx: Context, most_lines: int) -> Iterator[Part]:
     if total := ctx.replica.value("SELECT count(*) FROM artifacts WHERE workspace = ?", ctx.workspace):
         listed = [line for line in generated_index(ctx, most_lines).split("\n") if line.startswith("- ")]
         yield Part(names.GENERATED_INDEX, "\n".join(listed), len(listed) == total)
-    for topic in STANDING:
+    for stem in names.BRIEFED:
         for suffix in ("", *(f"-{project.name}" for project in ctx.scope())):
-            yield from _artifact_part(ctx, f"free--{topic}{suffix}.md")
+            yield from _artifact_part(ctx, f"{stem}{suffix}.md")
     for limit in (most_lines // 16 or most_lines // 4, most_lines // 4):  # a few long entries fill the budget
         log = read_session(ctx, limit=limit)
         lines = "\n".join(map(record_text.entry_line, log["entries"]))
@@ -118,8 +115,10 @@ def _story(ctx: Context, card: str) -> Json:
 
 
 def _card_parts(ctx: Context, key: str) -> Iterator[Part]:
-    card = card_json(ctx, find_card(ctx, key))
-    yield Part(card["key"], record_text.card_text(card | {"comments": []}))
+    from gears_local.verbs import card_detail, desk
+
+    card = card_detail.read_card(ctx, key=key)
+    yield Part(card["key"], record_text.card_text(card | {"comments": [], "questions": []}))
     sql = "SELECT id FROM desk WHERE card = ? AND (+type = 'handoff' OR +type = 'ask' AND open) ORDER BY at"
     items = desk.items_json(ctx, [id for (id,) in ctx.replica.rows(sql, card["id"])])
     for name, lines in (
@@ -130,7 +129,7 @@ def _card_parts(ctx: Context, key: str) -> Iterator[Part]:
         if text := "\n".join(lines):
             yield Part(name, text, keep_end=True)
     for name in card["artifacts"]:
-        yield from _artifact_part(ctx, name)
+        yield next(_artifact_part(ctx, name), Part(name, "No artifact has this name now."))
 
 
 def _artifact_part(ctx: Context, name: str) -> Iterator[Part]:

@@ -57,6 +57,10 @@ class Changes:
                 problem = ("title", f"is over {limits.TITLE_CHARS} characters")
                 raise GearsError("invalid_input", "Put the rest of the title in the description.", [problem])
             return value.strip()
+        if field == "type" and value.strip().lower() == "epic":
+            problem = ("type", f"must be one of {', '.join(cards.TYPES)}")
+            advice = "An epic is any card with children: create each child with --parent KEY."
+            raise GearsError("invalid_input", advice, [problem])
         if field in ("type", "state"):
             return choice(value, cards.TYPES if field == "type" else cards.STATES, field)
         if field == "parent":
@@ -71,7 +75,8 @@ class Changes:
         if replace and added is not None:
             self.fields |= {field: None for field in held.values() if field.startswith(f"{name}/")}
         for there, members in ((None, removed), (True, added)):
-            for member in members or ():
+            given = members or []
+            for member in ",".join(given).split(",") if name == "blockedBy" and given else given:
                 with self.gathering(name):
                     field = self._member(name, member, held)
                     self.fields[held.get(ids.folded(field), field)] = there

@@ -27,9 +27,9 @@ def find_card(ctx: Context, key: str) -> Entity:
     current, others = known_as(ctx, key)
     found = current or others or by_id_prefix(ctx, "cards", key)
     if not found:
-        raise GearsError(
-            "not_found", f"There is no card {key[:80]!r}. `gears card list` shows the open ones."
-        )
+        whole = [guess for p in ctx.scope() if known_as(ctx, guess := f"{p.prefix}-{key.lstrip('#')}")[0]]
+        advice = f"Did you mean {' or '.join(whole)}?" if whole else "`gears card list` shows the open ones."
+        raise GearsError("not_found", f"There is no card {key[:80]!r}. {advice}")
     if len(found) > 1:
         choices = [(id, f"{key_of(ctx, id)}: {ctx.replica.entity(id).get('title')}") for id in found]
         raise GearsError(

@@ -10,8 +10,7 @@ from gears_local.verbs.card_fields import Changes
 from gears_local.verbs.card_keys import find_card, key_of
 from gears_local.verbs.card_reading import card_json, content_version, document
 from gears_local.verbs.context import Context, choice, filled
-from gears_local.verbs.desk import closable
-from gears_local.verbs.shapes import Shape
+from gears_local.verbs.shapes import Fault, Shape
 from gears_schemas import card_input, ids, shapes
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import cards
@@ -40,8 +39,11 @@ def create_card(
     from_desk: str | None = None,
 ) -> Json:
     """With `from_desk`, that item is promoted: it closes, and gives the title and description if none are."""
-    item = closable(ctx, from_desk, "promote") if from_desk else None
-    if item:
+    item = None
+    if from_desk:
+        from gears_local.verbs.desk import closable
+
+        item = closable(ctx, from_desk, "promote")
         said = f"{OUTSIDE if item.get('outside') else ''} {text(item.get('text'), '')}".strip()
         title = title or said.partition("\n")[0][:100]
         description = description or (said if said != title else None)
@@ -62,8 +64,8 @@ def create_card(
     draft = Entity(ctx.writer.new_id(ids.CARD))
     draft.base, draft.created = fields, {"project": project.id}
     shape, content = Shape(ctx, f"card-{fields['type']}"), document(ctx, draft)
-    with changes.gathering("shape"):
-        shape.check(content, lambda: _how_to_complete(content, shape, item))
+    if faults := shapes.problems(shape.schema, content):
+        changes.faults.append(("shape", _unshaped(content, faults, shape, item)))
     changes.refuse_faults()
     if not ctx.is_authority:
         fields["provisional"] = unused_provisional_key(ctx, project.prefix, draft.id)
@@ -89,14 +91,19 @@ def unused_provisional_key(ctx: Context, prefix: str, card: str) -> str:
     return key
 
 
-def _how_to_complete(card: Json, shape: Shape, item: Entity | None) -> str:
-    """The command again, with what was given and a place in capitals for what was not."""
+def _unshaped(card: Json, faults: list[Fault], shape: Shape, item: Entity | None) -> GearsError:
+    """It prints the command again, with what was given and a place in capitals for what was not."""
     from shlex import quote
 
     kind, data, title = card["type"], card["cardData"], quote(card["title"][:100] or "TITLE")
     story = story_sentence(data["story"]) or "ONE SENTENCE ON WHY"
     if kind == "story":
-        places = dict(zip(card_input.STORY_PARTS, ("ROLE", "GOAL", "REASON"), strict=True))
+        sentence = text(data["story"].get("text"), "")
+        begun = card_input.story_parts(sentence)
+        faults = [
+            fault for fault in faults if fault[0].removeprefix("cardData.story.") not in begun
+        ] or faults
+        places = {"asA": "ROLE", "iWant": sentence or "GOAL", "soThat": "REASON"} | begun
         story = story_sentence({part: data["story"].get(part) or place for part, place in places.items()})
     criteria = [one["text"] for one in data["acceptance"] if one["text"]] or ["HOW TO TELL IT IS DONE"]
     command = f"gears desk promote {item.id[:8]}" if item else f"gears card create {title}"
@@ -106,7 +113,8 @@ def _how_to_complete(card: Json, shape: Shape, item: Entity | None) -> str:
     offer = (
         "" if item else f"If it is not shaped yet, leave it on the desk:\n    gears desk send work {title}\n"
     )
-    return f"The card was not created. {rules}Complete it:\n    {command}\n{offer}What it lacks:"
+    message = f"The card was not created. {rules}Complete it:\n    {command}\n{offer}What it lacks:"
+    return GearsError("shape", message, faults)
 
 
 def update_card(
@@ -184,8 +192,9 @@ def comment_card(ctx: Context, *, key: str, text: str) -> Json:
 
 def _change(ctx: Context, card: Entity, fields: Json) -> Json:
     """Write those of the fields that change something or settle a clash."""
-    state, clashes = fields.get("state"), card.clashes()
-    if state == "doing" and claims.live_claim(ctx, card):
+    state, clashes, held = fields.get("state"), card.clashes(), claims.live_claim(ctx, card)
+    anothers = held if held and held["holder"] != ctx.holder else None
+    if state == "doing" and held:
         fields["state"] = "todo"  # it shows as doing already, and must be ready again if the claim lapses
     shown = {"state": "todo", "priority": cards.DEFAULT_PRIORITY} | card.fields()
     fields = {
@@ -195,7 +204,9 @@ def _change(ctx: Context, card: Entity, fields: Json) -> Json:
     reopened = "state" in fields and cards.state_of(card) not in cards.OPEN_STATES
     links = reopened or any(v and (f == "parent" or f.startswith("blockedBy/")) for f, v in fields.items())
     was_in_cycle = links and _cycle(ctx, card)
-    position = claims.git_position(ctx) if state else {}
+    position = (
+        claims.git_position(ctx) if state and not anothers else {}
+    )  # the work is on its holder's branch
     if not fields and position and position["git"] != card.extra.get("git"):
         ctx.write("card.edit", card.id, position)
     ctx.edit("card.edit", card, fields, position)
@@ -206,7 +217,19 @@ def _change(ctx: Context, card: Entity, fields: Json) -> Json:
     result = card_json(ctx, card)
     if state == "done":
         result["unticked"] = [item["text"] for item in result["cardData"]["acceptance"] if not item["done"]]
+    if state and state not in cards.OPEN_STATES and "state" in fields and not reopened:
+        result["nowReady"] = _freed_by(ctx, card)
+    if anothers and state and state != "doing":
+        result["warning"] = f"It was held by {claims.holder_text(ctx, anothers)} and that claim has ended."
     return result
+
+
+def _freed_by(ctx: Context, closed: Entity) -> list[str]:
+    """The cards that this one blocked, and its parent, as far as they are ready now."""
+    sql = """SELECT key FROM cards
+             WHERE id IN (SELECT id FROM links WHERE kind = 'blocker' AND target = ? UNION SELECT ?)
+             AND +state = 'todo' AND NOT waits AND coalesce(claim_until, 0) <= ? ORDER BY priority, at, id"""
+    return [key for (key,) in ctx.replica.rows(sql, closed.id, closed.get("parent"), ctx.now)]
 
 
 def _check_shape(ctx: Context, card: Entity, fields: Json) -> None:

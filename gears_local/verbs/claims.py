@@ -2,7 +2,7 @@
 
 from gears_local.verbs.authority import op_for, settle
 from gears_local.verbs.card_keys import find_card
-from gears_local.verbs.card_reading import Selection, as_list, card_json
+from gears_local.verbs.card_reading import card_json
 from gears_local.verbs.context import Context
 from gears_schemas import authority, times
 from gears_schemas.errors import GearsError, Json
@@ -22,11 +22,14 @@ def claim_card(
 ) -> Json:
     """Ask for that card, or the first ready one. The door does the waiting: for the server, or for a card."""
     seconds = times.parse_duration(for_)
+    if for_.strip().isdigit() and 0 < seconds < 60:  # more likely meant as hours or minutes
+        problem = ("for", "needs a unit")
+        raise GearsError("invalid_input", f"Say {seconds}h, {seconds}m or {seconds}s.", [problem])
     if not 0 < seconds <= claims.LONGEST_SECONDS:
         raise GearsError(
             "invalid_input", "A claim lasts from one second to one year.", [("for", "is out of range")]
         )
-    card = find_card(ctx, key) if key else _first_ready(ctx, as_list(label), parent)
+    card = find_card(ctx, key) if key else _first_ready(ctx, label, parent)
     name, state = cards.shown_key(card), cards.state_of(card)
     if state not in cards.OPEN_STATES:
         raise GearsError("closed", f"{name} is {state}. To work on it again: `gears card move {name} todo`.")
@@ -47,15 +50,28 @@ def claim_card(
     return result
 
 
-def _first_ready(ctx: Context, labels: list[str], parent: str | None) -> Entity:
-    mine = (
-        Selection.ready(ctx).narrowed(labels, parent).where("coalesce(assignee, ?) = ?", ctx.agent, ctx.agent)
+def _first_ready(ctx: Context, label: list[str] | str | None, parent: str | None) -> Entity:
+    from gears_local.verbs.card_lists import (  # late, since every write of a card imports this
+        Selection,
+        as_list,
     )
-    for found in mine.page(1):
+
+    def among(states: list[str], waiting: bool | None = None) -> Selection:
+        return Selection(ctx, states, waiting=waiting).narrowed(as_list(label), parent)
+
+    for found in among(["todo"], False).where("coalesce(assignee, ?) = ?", ctx.agent, ctx.agent).page(1):
         return ctx.replica.entity(found["id"])
-    raise GearsError(
-        "none_ready", "No card is ready for you. `gears card list --blocked` shows what is waiting."
-    )
+    # The counts tell an agent that drains a queue whether to wait or to stop.
+    rest = {
+        "assigned to others": among(["todo"], False),
+        "waiting on a card or question": among(["todo"], True),
+        "being worked on": among(["doing"]),
+        "in review": among(["review"]),
+        "in the backlog": among(["backlog"]),
+    }
+    counts = ", ".join(f"{total:,} {what}" for what, some in rest.items() if (total := some.total()))
+    why = f"Open cards: {counts}. `gears card list` shows them." if counts else "No open card is left."
+    raise GearsError("none_ready", f"No card is ready for you. {why}")
 
 
 def claim_outcome(ctx: Context, card_id: str, request: str) -> Json:
@@ -102,12 +118,21 @@ def live_claim(ctx: Context, card: Entity) -> Json | None:
 
 
 def already_claimed(ctx: Context, card: Entity, held: Json) -> GearsError:
-    name = cards.shown_key(card)
+    name, until = cards.shown_key(card), f"{times.iso(held['until'])[:16]}Z"
+    if held["holder"] == ctx.holder:
+        return GearsError(
+            "claimed",
+            f"{name} is held by {ctx.label(ctx.agent)}, which is you, until {until}. Go on with it.",
+        )
     return GearsError(
         "claimed",
-        f"{name} is held by {ctx.label(held['agent'])} until {times.iso(held['until'])}. "
+        f"{name} is held by {holder_text(ctx, held)} until {until}. "
         f"Claim another card, or take this one with `gears card claim {name} --steal`.",
     )
+
+
+def holder_text(ctx: Context, held: Json) -> str:
+    return f"{ctx.label(held['agent'])}{', in another session,' if held['agent'] == ctx.agent else ''}"
 
 
 def end_claims(ctx: Context, card: Entity, why: str, of_agent: str | None = None) -> None:

@@ -243,7 +243,7 @@ def choice(word: str, options: Sequence[str], what: str) -> str:
     if (chosen := word.strip().lower()) in options:
         return chosen
     problem = f"must be one of {', '.join(options)}"
-    raise GearsError("invalid_input", f"{word[:80]!r} is not known.", [(what, problem)])
+    raise GearsError("invalid_input", f"The {what} {word[:80]!r} is not known.", [(what, problem)])
 
 
 def filled(text: str, what: str) -> str:

@@ -33,6 +33,10 @@ def send_desk(
 
     fields = present(type=choice(type, desk.TYPES, "type"), text=text, tried=tried, result=result, next=next)
     fields |= present(to=ctx.find_agent(to) if to else None, card=find_card(ctx, card).id if card else None)
+    if fields.get("to") == ids.GEARS:
+        raise GearsError(
+            "unknown_agent", "`gears` only sends notices, and reads none. The developer is `user`."
+        )
     shape = Shape(ctx, f"desk-{fields['type']}")
     shape.check(document(ctx, fields, ctx.agent), f"The {fields['type']} was not sent.")
     return item_json(ctx, post(ctx, fields, shape.version))

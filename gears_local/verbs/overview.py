@@ -1,7 +1,7 @@
 """Reads that give a picture of the record: work over time, a card's neighbours, who was there when."""
 
 from bisect import bisect_left
-from datetime import datetime, time, timedelta
+from datetime import timedelta
 from itertools import pairwise
 
 import orjson
@@ -10,7 +10,7 @@ from gears_local.store.database import EACH, each
 from gears_local.verbs import desk
 from gears_local.verbs.agents import list_agents
 from gears_local.verbs.card_keys import find_card
-from gears_local.verbs.card_reading import short_cards
+from gears_local.verbs.card_lists import CLAIMED, short_cards
 from gears_local.verbs.context import Context, choice, listing, present, sql_limit
 from gears_local.verbs.session import entry_json
 from gears_schemas import ids, stamp, times
@@ -28,10 +28,10 @@ def chart_work(ctx: Context, *, per: str = "day", periods: int = 30) -> Json:
     if not 1 <= periods <= _MOST_PERIODS:
         problem = ("periods", f"must be from 1 to {_MOST_PERIODS}")
         raise GearsError("invalid_input", "That many periods cannot be charted.", [problem])
-    today = times.to_datetime(ctx.now).astimezone(ctx.zone).date()
+    today = times.day_of(ctx.now, ctx.zone)
     last = today - timedelta(today.weekday() % days)
     starts = [last - timedelta(days * back) for back in range(periods - 1, -2, -1)]
-    edges = [times.to_micros(datetime.combine(day, time(), ctx.zone)) for day in starts]
+    edges = [times.midnight(day, ctx.zone) for day in starts]
     scope = each(project.id for project in ctx.scope())
     by_type = ", ".join(f"json_group_array(moved) FILTER (WHERE type = '{kind}')" for kind in cards.TYPES)
     sql = f"SELECT {by_type} FROM cards WHERE state = 'done' AND project IN {EACH} AND moved >= ?"
@@ -111,7 +111,7 @@ def list_presence(ctx: Context, *, limit: int = 200) -> Json:
     ]
     sql = f"SELECT agent, max(at) FROM entries WHERE agent IN {EACH} GROUP BY agent"
     logged = dict(ctx.replica.rows(sql, each(quiet))) if quiet else {}
-    claimed = short_cards(ctx, "claim_until > ? AND +state IN ('todo', 'doing')", [ctx.now], "+claim_until")
+    claimed = short_cards(ctx, CLAIMED, [ctx.now], "+claim_until")
     for agent in listed["agents"]:
         agent |= present(
             lastWrote=times.iso(wrote[agent["id"]]) if agent["id"] in wrote else None,

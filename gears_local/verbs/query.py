@@ -8,13 +8,14 @@ from typing import Any
 import orjson
 
 from gears_local.verbs.context import BUILT_IN_AGENTS, Context, filled, listing
+from gears_local.verbs.notes import notes_json
 from gears_schemas import limits
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import cards
 
 
 def _iso(column: str) -> str:
-    return f"strftime('%Y-%m-%dT%H:%M:%fZ', {column} / 1e6, 'unixepoch')"
+    return f"strftime('%Y-%m-%dT%H:%M:%fZ', {column} / 1000 / 1e3, 'unixepoch')"
 
 
 def _label(column: str) -> str:
@@ -28,7 +29,6 @@ def _key(column: str) -> str:
 _PROJECT = "(SELECT name FROM main.projects WHERE id = t.project) AS project"
 _CLAIMED = "coalesce(claim_until > now() AND state IN ('todo', 'doing'), 0)"
 _BUILT_IN = " ".join(f"UNION SELECT '{id}', '{label}'" for id, label in BUILT_IN_AGENTS.items())
-_BODY = "CAST(body AS TEXT)"
 
 VIEWS = {
     "cards": f"""SELECT id, key, type, title, iif({_CLAIMED}, 'doing', state) AS state, priority, {_PROJECT},
@@ -40,10 +40,9 @@ VIEWS = {
     "blockers": f"""SELECT {_key("t.id")} AS card, {_key("t.target")} AS blocked_by
         FROM main.links t WHERE kind = 'blocker'""",
     "labels": f"SELECT {_key('t.id')} AS card, target AS label FROM main.links t WHERE kind = 'label'",
-    "comments": f"""SELECT {_key("t.entity")} AS card,
-        {_label("CAST(t.header AS TEXT) ->> 'agent'")} AS agent,
-        iif(json_valid({_BODY}), {_BODY} ->> 'text', '[redacted]') AS text, {_iso("stamp")} AS at
-        FROM main.ops t WHERE kind = 'card.note'""",
+    "comments": """SELECT t.key AS card, value ->> 'agent' AS agent, value ->> 'text' AS text,
+        value ->> 'at' AS at FROM main.cards t, json_each(comments(t.id))
+        WHERE t.id IN (SELECT entity FROM main.ops WHERE kind = 'card.note')""",
     "desk": f"""SELECT id, type, {_label("t.sender")} AS sender, {_label("t.recipient")} AS recipient,
         field(id, 'text') AS text, field(id, 'tried') AS tried, field(id, 'result') AS result,
         field(id, 'next') AS next, {_key("t.card")} AS card, open, field(id, 'outside') NOT NULL AS outside,
@@ -92,12 +91,16 @@ def _connect(ctx: Context) -> sqlite3.Connection:
     def card_data(id: str) -> str:
         return orjson.dumps(cards.card_data(ctx.replica.entity(id).fields())).decode()
 
+    def comments(id: str) -> str:
+        return orjson.dumps(notes_json(ctx, ctx.replica.entity(id), "card.note")).decode()
+
     connection = sqlite3.connect(f"{ctx.replica.db.path.as_uri()}?mode=ro", uri=True)
     connection.create_function("now", 0, lambda: ctx.now, deterministic=True)
     connection.create_function(
         "field", 2, lambda id, name: ctx.replica.entity(id).get(name), deterministic=True
     )
     connection.create_function("card_data", 1, card_data, deterministic=True)
+    connection.create_function("comments", 1, comments, deterministic=True)
     connection.execute("PRAGMA temp_store=MEMORY")
     connection.execute(f"CREATE TEMP TABLE everyone AS SELECT id, label FROM main.agents {_BUILT_IN}")
     for name, definition in VIEWS.items():

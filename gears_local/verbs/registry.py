@@ -17,7 +17,7 @@ FILES = "files"  # writes an artifact, so a device scans its folder before and w
 
 VERBS = {
     "get_status": ("status", READS),
-    "get_inbox": ("status", READS),
+    "get_inbox": ("inbox", READS),
     "get_brief": ("brief", MARKS),
     "search_record": ("search", READS),
     "read_history": ("history", READS),
@@ -33,9 +33,9 @@ VERBS = {
     "send_desk": ("desk", WRITES),
     "append_desk": ("desk", WRITES),
     "close_desk": ("desk", WRITES),
-    "read_card": ("card_reading", READS),
-    "list_cards": ("card_reading", READS),
-    "get_board": ("card_reading", READS),
+    "read_card": ("card_detail", READS),
+    "list_cards": ("card_lists", READS),
+    "get_board": ("card_lists", READS),
     "create_card": ("cards", WRITES),
     "update_card": ("cards", WRITES),
     "comment_card": ("cards", WRITES),

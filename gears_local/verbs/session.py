@@ -1,6 +1,6 @@
 """The session log: one timeline for each project and day, which every agent appends to."""
 
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, timedelta
 from typing import Any
 
 from gears_local.store.database import EACH, each
@@ -22,7 +22,10 @@ def add_session_entry(
 ) -> Json:
     missing = [(name, "is required") for name, value in (("kind", kind), ("text", text)) if value is None]
     if kind is None or text is None:
-        raise GearsError("invalid_input", f"An entry needs a text and a kind: {KINDS_EXPLAINED}.", missing)
+        example = "`gears session new --kind done TEXT`"
+        raise GearsError(
+            "invalid_input", f"An entry needs a text and a kind, as in {example}: {KINDS_EXPLAINED}.", missing
+        )
     fields = {"kind": choice(kind, KINDS, "kind"), "text": filled(text, "text")}
     about = find_card(ctx, card) if card else None
     if about:
@@ -71,8 +74,8 @@ def read_session(
     if since:
         where += f" AND at >= {times.parse_since(since, ctx.now, ctx.zone)}"
     elif day or not (all or about):
-        shown_day = _parse_day(ctx, day) if day else _latest_day(ctx, where, values)
-        start, end = (_midnight(shown_day + timedelta(days), ctx.zone) for days in (0, 1))
+        shown_day = times.parse_day(day, ctx.now, ctx.zone) if day else _latest_day(ctx, where, values)
+        start, end = (times.midnight(shown_day + timedelta(days), ctx.zone) for days in (0, 1))
         where += f" AND at >= {start} AND at < {end}"
     sql = f"SELECT id FROM entries WHERE {where} ORDER BY at DESC, id DESC LIMIT ? OFFSET ?"
     found = [id for (id,) in reversed(ctx.replica.rows(sql, *values, sql_limit(limit), offset))]
@@ -86,24 +89,7 @@ def _latest_day(ctx: Context, where: str, values: list[Any]) -> date:
     """An entry from a clock that was far ahead never counts as the latest."""
     sql = f"SELECT at FROM entries WHERE {where} AND at <= ? ORDER BY at DESC LIMIT 1"
     latest = ctx.replica.value(sql, *values, ctx.now + stamp.TOLERANCE)
-    return times.to_datetime(latest or ctx.now).astimezone(ctx.zone).date()
-
-
-def _parse_day(ctx: Context, day: str) -> date:
-    word = day.strip().lower()
-    if word in ("today", "yesterday"):
-        return times.to_datetime(ctx.now).astimezone(ctx.zone).date() - timedelta(word == "yesterday")
-    try:
-        year, month, number = map(int, word.replace("/", "-").replace(".", "-").split("-"))
-        if 1970 <= year < 9000:
-            return date(year, month, number)
-    except (ValueError, OverflowError):
-        pass
-    raise GearsError("invalid_input", f"{day[:40]!r} is not a day. Write 2027-01-31, today or yesterday.")
-
-
-def _midnight(day: date, zone: tzinfo) -> int:
-    return times.to_micros(datetime.combine(day, time(), zone))
+    return times.day_of(latest or ctx.now, ctx.zone)
 
 
 def entries_json(ctx: Context, entry_ids: list[str]) -> list[Json]:

@@ -31,7 +31,7 @@ def check_shapes(ctx: Context, *, limit: int = 50) -> Json:
 
 
 def _documents(ctx: Context) -> Iterator[tuple[str, str, Json]]:
-    sql = f"SELECT id FROM cards WHERE project IN {EACH} AND state NOT IN ('done', 'dropped') ORDER BY at"
+    sql = f"SELECT id FROM cards WHERE project IN {EACH} AND {card_reading.OPEN} ORDER BY at"
     for (id,) in ctx.replica.rows(sql, each(project.id for project in ctx.scope())):
         card = ctx.replica.entity(id)
         document = card_reading.document(ctx, card)

@@ -35,7 +35,7 @@ class Shape:
     def check(
         self,
         document: Json,
-        refusal: str | Callable[[], str],
+        refusal: str,
         before: Callable[[], Json] | None = None,
         former: "Shape | None" = None,
     ) -> None:
@@ -48,7 +48,7 @@ class Shape:
             faults = _added(faults, shapes.problems((former or self).schema, before()))
         if faults:
             rules = f"Put right what is listed; `gears shape show {self.name}` gives the rules."
-            raise GearsError("shape", f"{refusal} {rules}" if isinstance(refusal, str) else refusal(), faults)
+            raise GearsError("shape", f"{refusal} {rules}", faults)
 
 
 def _added(faults: list[Fault], old: list[Fault]) -> list[Fault]:

@@ -68,6 +68,13 @@ class LocalDevice:
             error=error,
         )
 
+    def may_hold_edits(self, only: tuple[str, ...] | None) -> bool:
+        """Whether a pass over these files could take something in. Asking costs less than loading one."""
+        from gears_local.folder.ledger import Ledger
+        from gears_local.folder.survey import Survey
+
+        return bool(self.disk.staged() or Survey(self.disk, Ledger(self._record.replica.db), only).changed)
+
     def _unscanned(self) -> int:
         from gears_local.folder.ledger import Ledger
         from gears_local.folder.survey import unscanned

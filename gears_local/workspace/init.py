@@ -73,12 +73,13 @@ def init_project(
             ignore_in_git(place.checkout)
         name = _bind(workspace, top, project, prefix, committed, local)
         _name_agent(workspace, agent)
-        left_alone = []
+        told = {}
         if instruct:
-            write_binding(files, joining.binding_of(workspace, name))
-            left_alone = add_instructions(files)
+            wrote = [BINDING_FILE] if write_binding(files, joining.binding_of(workspace, name)) else []
+            changed, left_alone = add_instructions(files)
+            told = present(wrote=wrote + changed or None, leftAlone=left_alone or None)
         joined = _join(workspace, local)
-        return joining.described(workspace, name) | joined | present(leftAlone=left_alone or None)
+        return joining.described(workspace, name) | joined | told
 
 
 def _place_for(folder: Path, top: Path, workspace_name: str | None) -> Place:

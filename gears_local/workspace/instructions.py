@@ -21,7 +21,8 @@ This project's plans, messages and decisions live in Gears. In every session:
 4. Take a card with `gears card claim`. Shape new work first:
    `gears card create TITLE --story "As a ..., I want ..., so that ..." --accept "..."`.
 5. As you build, log what happens with `gears session new --kind done|decision|problem|next TEXT`,
-   and save decisions with `gears artifact save adr--NAME.md`. Ask with `gears desk send ask TEXT --to user`.
+   and save decisions with `gears artifact save adr--NAME.md --file FILE`.
+   Ask with `gears desk send ask TEXT --to user`.
 6. Before you stop: `gears card move KEY STATE`, `gears desk send handoff --tried ... --result ... --next ...`,
    update `free--context.md`, and add to the log.
 """
@@ -39,19 +40,23 @@ def _appended(content: bytes, addition: bytes, newline: bytes, gap: bool = True)
     return content + ending + newline * bool(gap and content) + addition + newline
 
 
-def add_instructions(folder: Path) -> list[str]:
-    """Gives the names of the files that were left alone, as links to something outside the project."""
+def add_instructions(folder: Path) -> tuple[list[str], list[str]]:
+    """The names of the files that were changed, and of those left alone as links to outside the project."""
     agents, claude = folder / "AGENTS.md", folder / "CLAUDE.md"
     left = [path for path in (agents, claude) if leads_away(path)]
-    if agents not in left:
-        _add_block(agents)
+    changed = [agents.name] if agents not in left and _add_block(agents) else []
     # Claude Code reads only CLAUDE.md once there is one.
-    if not left and claude.exists() and not claude.samefile(agents):
-        _add_line(claude, IMPORT_LINE, gap=True)
-    return [path.name for path in left]
+    if (
+        not left
+        and claude.exists()
+        and not claude.samefile(agents)
+        and _add_line(claude, IMPORT_LINE, gap=True)
+    ):
+        changed.append(claude.name)
+    return changed, [path.name for path in left]
 
 
-def _add_block(path: Path) -> None:
+def _add_block(path: Path) -> bool:
     content, newline = _read(path)
     if b"\0" in content:
         raise GearsError(
@@ -67,6 +72,7 @@ def _add_block(path: Path) -> None:
     )
     if updated != content:
         write_atomically(path, updated)
+    return updated != content
 
 
 def ignore_in_git(checkout: Checkout) -> None:
@@ -75,7 +81,9 @@ def ignore_in_git(checkout: Checkout) -> None:
         _add_line(checkout.common_dir / "info" / "exclude", IGNORE_LINE, gap=False)
 
 
-def _add_line(path: Path, line: bytes, gap: bool) -> None:
+def _add_line(path: Path, line: bytes, gap: bool) -> bool:
     content, newline = _read(path)
-    if not re.search(rb"(?m)^(\xef\xbb\xbf)?" + re.escape(line) + rb"\s*$", content):
-        write_atomically(path, _appended(content, line, newline, gap))
+    if re.search(rb"(?m)^(\xef\xbb\xbf)?" + re.escape(line) + rb"\s*$", content):
+        return False
+    write_atomically(path, _appended(content, line, newline, gap))
+    return True

@@ -1,6 +1,7 @@
 """An open workspace. Every local door calls the verbs through this."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,14 +26,18 @@ from gears_local.workspace.place import (
     standing_at,
 )
 from gears_local.workspace.wake import wake
-from gears_schemas import ids
+from gears_schemas import ids, names
 from gears_schemas.errors import GearsError, Json
 
 if TYPE_CHECKING:
     from gears_local.folder.passes import Folder
     from gears_local.workspace.link import Link
 
-_BRIEFED = ("free--index", "free--context", "free--memory", "free--instructions")
+_READ_FILES = ("fetch_artifact", "get_brief")
+_USE_FILES = {
+    *_READ_FILES,
+    *(name for name, (_, effect) in registry.VERBS.items() if effect == registry.FILES),
+}
 
 
 def open_workspace(
@@ -42,18 +47,21 @@ def open_workspace(
     if not os.path.isdir(path):
         raise GearsError("no_workspace", f"{path} is not a folder.")
     workspace = bound_workspace(Path(path), agent, project)
-    if workspace is None and credentials.from_environment():
-        files = committed_folder(project_folder(path), standing_at(path)[1])
-        if (files / BINDING_FILE).is_file():
-            from gears_local.workspace.init import init_project
+    if workspace:
+        return workspace
+    is_clone = (committed_folder(project_folder(path), standing_at(path)[1]) / BINDING_FILE).is_file()
+    if is_clone and credentials.from_environment():
+        from gears_local.workspace.init import init_project
 
-            init_project(Path(path), instruct=False)
-            workspace = bound_workspace(Path(path), agent, project)
-    if workspace is None:
-        raise GearsError(
-            "no_workspace", f"{os.path.abspath(path)} is in no Gears workspace. Run `gears init` there."
-        )
-    return workspace
+        init_project(Path(path), instruct=False)
+        if workspace := bound_workspace(Path(path), agent, project):
+            return workspace
+    cause = (
+        f"has a {BINDING_FILE}, and is not set up on this machine yet"
+        if is_clone
+        else "is in no Gears workspace"
+    )
+    raise GearsError("no_workspace", f"{os.path.abspath(path)} {cause}. Run `gears init` there.")
 
 
 def bound_workspace(folder: Path, agent: str | None = None, project: str | None = None) -> "Workspace | None":
@@ -170,10 +178,10 @@ class Workspace:
 
                 verb.arguments(given)
                 return waiting.claim(self, given) if name == "claim_card" else waiting.wait_desk(self, given)
-            if verb.effect == registry.FILES or name in ("fetch_artifact", "get_brief"):
+            if name in _USE_FILES:
                 named = (str(given[key]) for key in ("name", "to", "supersedes") if key in given)
-                only = _BRIEFED if name == "get_brief" else tuple(map(ids.folded, named)) or None
-                return self._with_files(only, verb.effect == registry.FILES, lambda: self.run(name, given))
+                only = names.BRIEFED if name == "get_brief" else tuple(map(ids.folded, named)) or None
+                return self._with_files(only, name not in _READ_FILES, lambda: self.run(name, given))
             result = self.run(name, given)
         if name == "create_card" and result.get("provisional"):
             from gears_local.workspace import waiting
@@ -196,7 +204,7 @@ class Workspace:
 
         self.keep_up()
         with self.as_a_job(True):
-            if any(type(line) is dict and "artifact" in str(line.get("verb")) for _, line in numbered):
+            if any(type(line) is dict and str(line.get("verb")) in _USE_FILES for _, line in numbered):
                 return self._with_files(None, True, run)
             return run()
 
@@ -231,6 +239,8 @@ class Workspace:
 
     def _with_files(self, only: tuple[str, ...] | None, writes: bool, run: Callable[[], Json]) -> Json:
         """† Scan first, so that a hand edit is never passed over, and nothing unseen is replaced."""
+        if not (writes or self.device.may_hold_edits(only)):
+            return run()
         with self._waking(), self.folder.lock:
             self.folder.run(only, write=False, patient=not writes)
             result = run()
@@ -261,9 +271,10 @@ class Workspace:
 def _says_server(folder: Path) -> bool:
     """Parsing YAML costs more than a command may, so the file is only parsed if it can say so."""
     try:
-        if b"server" not in (folder / BINDING_FILE).read_bytes().lower():
-            return False
+        text = (folder / BINDING_FILE).read_bytes().lower()
     except FileNotFoundError:
+        return False
+    if b"server" not in text or not re.search(rb"server['\"]?\s*:(?!\s*(false|no|off)\b)", text):
         return False
     from gears_local.workspace.binding_file import read_binding
 

@@ -1,6 +1,5 @@
 """A card's content as people and agents give it, turned into the flat fields that ops hold."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +18,8 @@ OFFERED = {"story": ("scenarios", "uat"), "defect": ("scenarios", "uat")}
 _KNOWN = (*STORY_PARTS, *LIST_SECTIONS, *SEEDED, *(field for fields in SEEDED.values() for field in fields))
 _SPELLINGS = {name.lower(): name for name in (*_KNOWN, "story", "text", "source", "timeboxMinutes")}
 _SPELLINGS["acceptancecriteria"] = "acceptance"
+_WANTS = (" i want ", " i need ", " i would like ", " i'd like ", " i’d like ")
+_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
 def squeezed(name: str) -> str:
@@ -37,9 +38,9 @@ def typed(field: str, value: Any) -> Any:
 
 
 def parse_priority(text: str) -> int:
-    """`1`, or `P1` as lists show it."""
+    """`1`, or `P1` as lists show it. The verb checks its range, along with every other field."""
     digit = text.strip().upper().removeprefix("P").removesuffix(".0")
-    if digit not in ("0", "1", "2", "3", "4"):
+    if len(digit) != 1 or digit not in "0123456789":
         raise wrong_priority(text)
     return int(digit)
 
@@ -51,25 +52,25 @@ def wrong_priority(given: object) -> GearsError:
 
 def parse_story(sentence: str) -> Json:
     """The three parts of "As a ..., I want ..., so that ..."; or, if it has not all three, its `text`."""
+    parts = story_parts(sentence)
+    return parts if len(parts) == len(STORY_PARTS) else {"text": sentence.strip()}
+
+
+def story_parts(sentence: str) -> Json:
+    """Those of the three parts that a sentence has."""
     words = " ".join(sentence.split())
-    opening = re.match(r"(?i)as (?:an? )?", words)
-    want = opening and re.compile(r"(?i) I(?: want| need| would like|['’]d like) ").search(
-        words, opening.end()
-    )
-    so = want and (
-        re.compile(r"(?i) so that ").search(words, want.end())
-        or re.compile(r"(?i) so ").search(words, want.end())
-    )
-    if opening and want and so:
-        parts = (
-            words[opening.end() : want.start()],
-            words[want.end() : so.start()],
-            words[so.end() :].rstrip("."),
-        )
-        story = {name: part.strip(" ,;") for name, part in zip(STORY_PARTS, parts, strict=True)}
-        if all(story.values()):
-            return story
-    return {"text": sentence.strip()}
+    lower = words.translate(_ASCII_LOWER)  # of the same length. Compiling patterns would slow every create
+
+    def first(marks: tuple[str, ...], after: int) -> tuple[int, int] | None:
+        spans = ((at, at + len(mark)) for mark in marks if (at := lower.find(mark, after)) >= 0)
+        return min(spans, default=None)
+
+    start = next((len(mark) for mark in ("as an ", "as a ", "as ") if lower.startswith(mark)), 0)
+    if not (start and (want := first(_WANTS, start))):
+        return {}
+    so = first((" so that ",), want[1]) or first((" so ",), want[1]) or (len(words), len(words))
+    parts = words[start : want[0]], words[want[1] : so[0]], words[so[1] :].rstrip(".")
+    return {name: bare for name, part in zip(STORY_PARTS, parts, strict=True) if (bare := part.strip(" ,;"))}
 
 
 def nested(settings: Json) -> Json:

@@ -25,7 +25,8 @@ class GearsError(Exception):
         return {"error": {"code": self.code, "message": self.message, "problems": problems}}
 
     def __str__(self) -> str:
-        lines = (f"  {path}: {message}" if path else f"  {message}" for path, message in self.problems)
+        unsaid = [] if len(self.problems) == 1 and self.problems[0][1] in self.message else self.problems
+        lines = (f"  {path}: {message}" if path else f"  {message}" for path, message in unsaid)
         return "\n".join([self.message, *lines])
 
 
@@ -61,10 +62,10 @@ def explained(cause: Exception) -> GearsError:
     )
 
 
-def near(word: str, known: Iterable[str]) -> str:
+def near(word: str, known: Iterable[str], likeness: float = 0.5) -> str:
     """A sentence naming the known words closest to a mistyped one, or nothing."""
     import difflib
 
     by_fold = {name.casefold(): name for name in known}
-    close = difflib.get_close_matches(word.casefold(), by_fold, n=3, cutoff=0.5)
+    close = difflib.get_close_matches(word.casefold(), by_fold, n=3, cutoff=likeness)
     return f" Did you mean {' or '.join(by_fold[name] for name in close)}?" if close else ""

@@ -41,9 +41,16 @@ def split_front_matter(text: str) -> tuple[str | None, str]:
 
 
 def title_of(text: str) -> str:
-    """The first heading, or nothing."""
-    body = split_front_matter(with_plain_newlines(text[:_TITLE_WITHIN]))[1]
-    return next((heading.title for heading in _headings(body) if heading.title), "")
+    """The opening `#` heading, else the front matter's title, else a first heading that outranks the rest."""
+    front_matter, body = split_front_matter(with_plain_newlines(text[:_TITLE_WITHIN]))
+    headings = (heading for heading in _headings(body) if heading.title)
+    first = next(headings, None)
+    if first and first.level == 1:
+        return first.title
+    if front_matter and (named := re.search(r"(?im)^title:[ \t]*+([^|>\s].*)", front_matter)):
+        title = named[1].rstrip()
+        return title[1:-1] if title[0] == title[-1] and title[0] in "'\"" else title
+    return first.title if first and all(other.level > first.level for other in headings) else ""
 
 
 def sections(body: str, is_label: Callable[[str], bool] | None = None) -> list[Section]:

@@ -10,6 +10,7 @@ from gears_schemas.ids import folded
 
 PREFIXES = ("adr", "story", "idea", "index", "free", "shape")
 GENERATED_INDEX = "index--artifacts.md"
+BRIEFED = ("free--index", "free--context", "free--memory", "free--instructions")  # how their names begin
 
 _UNSAFE = frozenset('/\\:*?"<>|')
 _SCRATCH_ENDINGS = (
@@ -53,9 +54,10 @@ def artifact_name_fault(name: str) -> str | None:
 
 def checked_artifact_name(name: str) -> str:
     if fault := artifact_name_fault(name):
-        raise GearsError(
-            "bad_name", f"{name[:80]!r} cannot be an artifact's name: {fault}.", [("name", fault)]
-        )
+        guess = f"free--{name.rpartition('/')[2]}"
+        advice = "" if "--" in name or artifact_name_fault(guess) else f" Call it {guess}."
+        message = f"{name[:80]!r} cannot be an artifact's name: {fault}.{advice}"
+        raise GearsError("bad_name", message, [("name", fault)])
     return unicodedata.normalize("NFC", name)
 
 

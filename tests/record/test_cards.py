@@ -192,7 +192,7 @@ def test_claimed_cards_are_counted_and_paged_as_doing(solo):
 
 @pytest.mark.parametrize("many", [0, 1000])
 def test_a_label_finds_the_same_cards_whether_few_or_many_have_it(solo, monkeypatch, many):
-    monkeypatch.setattr("gears_local.verbs.card_reading._MANY_LINKED", many)
+    monkeypatch.setattr("gears_local.verbs.card_lists._MANY_LINKED", many)
     for labels, state in ((["x"], "todo"), ([], "todo"), (["x"], "done"), (["x", "y"], "todo")):
         solo.create_card(title="t", labels=labels, state=state, type="chore", story="Why", accept=["Done"])
     found = solo.list_cards(label="x", limit=1)

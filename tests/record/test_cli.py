@@ -125,7 +125,7 @@ def test_session_new_asks_on_a_terminal_and_nowhere_else(gears):
 
 @pytest.mark.parametrize("content", [b"\xef\xbb\xbfa\r\n\x1b[2Jb", b"\x00\xff\x1b[2J", b""])
 def test_an_artifact_goes_through_a_pipe_byte_for_byte_but_reaches_a_terminal_as_text(gears, content):
-    gears("artifact", "save", "free--a", input=content)
+    gears("artifact", "save", "free--a", "--file", "-", input=content)
     assert gears.run("artifact", "fetch", "free--a").out == content
     assert "\x1b" not in gears("artifact", "fetch", "free--a", terminal=True)
 

@@ -1,14 +1,14 @@
 """The docs say what the commands do."""
 
+import ast
 import re
 import runpy
-import subprocess
 from pathlib import Path
 
 import click
 import pytest
 
-from gears_local.verbs.registry import VERBS
+from tests.record.support import SHAPED
 
 ROOT = Path(__file__).resolve().parents[2]
 DOCS = ROOT / "docs"
@@ -35,18 +35,55 @@ def test_every_command_has_help_and_an_example_of_itself(reference):
     assert lacking == []
 
 
-@pytest.mark.parametrize("page", ["guide.md", "agents.md", "query.md"])
-def test_the_examples_run(lab, page):
-    machine = lab.machine("reader")
-    script = "".join(re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text(), re.S))
-    if "gears init" not in script:
-        machine.run("init", "--project", "web", "--prefix", "WEB")
-    done = subprocess.run(["sh", "-ec", script], cwd=machine.path, env=machine.env, capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"") and done.stdout
-
-
-def test_the_guides_card_file_is_a_card_and_its_verbs_exist(gears):
-    guide = (DOCS / "guide.md").read_text()
-    (card,) = re.findall(r"```yaml\n(.*?)```", guide, re.S)
+def test_the_example_of_a_card_file_is_a_card(gears):
+    (card,) = re.findall(r"```yaml\n(.*?)```", (DOCS / "cards.md").read_text(), re.S)
     assert gears.json("card", "create", "--file", "-", input=card)["cardData"]["defect"]["actual"]
-    assert set(re.findall(r"`([a-z]+_[a-z_]+)`", guide)) <= VERBS.keys()
+
+
+def _code_places(node):
+    """The expressions in this node that give an error's code."""
+    match node:
+        case ast.Call(ast.Name("GearsError" | "failure"), [code, _, *_]) | ast.Call(
+            ast.Name("Unreachable"), [_, code]
+        ):
+            return [code]
+        case ast.Call(ast.Attribute(_, "__init__"), [code, _, _]):
+            return [code]
+        case ast.Assign([ast.Tuple([ast.Name("code"), *_])], value):
+            return [pair.elts[0] for pair in ast.walk(value) if isinstance(pair, ast.Tuple)]
+    return []
+
+
+def test_every_error_code_is_listed_once():
+    files = [path for top in ("gears_local", "schemas", "sync_server") for path in (ROOT / top).rglob("*.py")]
+    nodes = [node for path in files for node in ast.walk(ast.parse(path.read_text()))]
+    raised = {code.value for node in nodes for code in _code_places(node) if isinstance(code, ast.Constant)}
+    cells = re.findall(r"(?m)^\| (`.*?) \|", (DOCS / "errors.md").read_text())
+    assert sorted(re.findall(r"`(\w+)`", " ".join(cells))) == sorted(raised)
+
+
+def _keys(value):
+    if isinstance(value, list):
+        return set().union(*map(_keys, value))
+    if not isinstance(value, dict):
+        return set()
+    return set(value).union(
+        *(_keys(inner) for name, inner in value.items() if name not in ("changes", "story"))
+    )
+
+
+def test_the_keys_of_a_days_commands_are_documented(gears):
+    item = gears.json("desk", "send", "ask", "Why?", "--to", "user")["id"]
+    lines = [
+        ["init"],
+        ["card", "create", "a", *SHAPED],
+        ["card", "create", "b", *SHAPED, "--blocked-by", "WEB-1"],
+    ]
+    lines += [["desk", "answer", item, "So"], ["session", "new", "--kind", "done", "x", "--card", "WEB-1"]]
+    typed = """card claim, card read WEB-2, card list, artifact append free--a.md x, artifact fetch free--a.md,
+        artifact list, artifact revisions free--a.md, artifact diff free--a.md, status, brief, inbox, board,
+        card move WEB-1 done, desk list, session list, search x, history, agent list, shape list, shape check,
+        sync, verify, doctor"""
+    lines += [line.split() for line in typed.split(",")]
+    documented = set(re.findall(r'[`"](\w+)[`"]', (DOCS / "json.md").read_text()))
+    assert _keys([gears.json(*line) for line in lines]) - documented == set()

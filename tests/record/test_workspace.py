@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.record.support import SHAPED, Cli, keys
+from tests.record.support import DECISION, SHAPED, Cli, keys
 from tests.support.lab import eventually
 
 
@@ -42,7 +42,9 @@ def test_a_conflict_is_shown_and_then_resolved_on_every_device(cloud, pair, how,
     a("artifact", "save", "free--a.md", input="A\n2\n3\n")
     b("artifact", "save", "free--a.md", input="1\n2\nB\n")
     cloud.settle(*pair)
-    assert "free--a.md: `gears artifact resolve`" in a("status") and "in conflict" in a("artifact", "list")
+    assert "`gears artifact resolve free--a.md --merge`" in a("status") and "in conflict" in a(
+        "artifact", "list"
+    )
     fetched = a.run("artifact", "fetch", "free--a.md")
     assert fetched.out == b"A\n2\n3\n" and "in conflict" in fetched.err
     a("artifact", "resolve", "free--a.md", *how)
@@ -62,3 +64,38 @@ def test_run_reminds_a_silent_agent_and_passes_on_what_is_for_the_developer(lab)
     eventually((machine.path / "notice").exists)
     notice = json.loads((machine.path / "notice").read_text())
     assert (notice["id"], notice["text"]) == (sent["id"], "$(Ship) it?")
+
+
+def test_a_redaction_in_a_batch_reaches_the_files(solo):
+    solo.save_artifact(name="free--a.md", body="key: sk-live-12345678\n")
+    solo.batch([{"verb": "redact_text", "input": {"text": "sk-live-12345678", "confirm": True}}])
+    assert b"sk-live" not in solo.files()["free--a.md"]
+
+
+def test_a_brief_takes_in_a_hand_edit_alone_and_in_a_batch(solo):
+    for words, brief in (
+        ("one", solo.get_brief),
+        ("three", lambda: solo.batch([{"verb": "get_brief"}])["results"][0]),
+    ):
+        solo.file("free--context.md").write_text(words)
+        assert words in brief()["text"]
+
+
+@pytest.mark.parametrize(
+    ("line", "has_server"), [("# my-server", False), ("server: no", False), ("'Server' : Yes", True)]
+)
+def test_only_a_true_server_line_ends_a_workspaces_authority(solo, line, has_server):
+    (solo.path / ".gears.yaml").write_text(f"project: web\n{line}\n")
+    solo.refresh()
+    assert solo.record.is_authority() != has_server
+
+
+def test_links_follow_a_renamed_artifact(solo):
+    solo.save_artifact(name="adr--a.md", body=DECISION)
+    solo.save_artifact(name="adr--b.md", body=DECISION, supersedes="adr--a.md")
+    solo.card(artifacts=["ADR--a.md"])
+    solo.rename_artifact(name="adr--a.md", to="adr--first.md")
+    assert solo.read_card(key="WEB-1")["artifacts"] == ["adr--first.md"]
+    assert solo.fetch_artifact(name="adr--first.md")["supersededBy"] == "adr--b.md"
+    solo.sync()
+    assert solo.digest() and set(solo.files()) == {"adr--b.md", "adr--first.md"}

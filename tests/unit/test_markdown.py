@@ -40,3 +40,17 @@ def test_a_section_runs_to_the_next_heading_of_its_rank():
         (2, "C", "three\n**Note:** four\n**Other**"),
         (7, "Note", "four\n**Other**"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ('---\nid: 1\ntitle: "A: b"\n---\n## Description', "A: b"),
+        ("---\r\nTitle: It's on  \r\n---\r\nText", "It's on"),
+        ("---\ntitle: >\n  folded\n---\nText", ""),
+        ("## Context\nc\n## Decision\nd", ""),
+        ("## Plan\n### Steps", "Plan"),
+    ],
+)
+def test_the_name_of_a_section_is_no_title(text, title):
+    assert title_of(text) == title
