@@ -1,6 +1,7 @@
 """The local door: stdio, on this device's replica."""
 
 import asyncio
+import secrets
 import signal
 import threading
 import time
@@ -37,6 +38,7 @@ class LocalDoor:
         self._in_order = ThreadPoolExecutor(1)
         self._waiting = ThreadPoolExecutor(_WAITS_AT_ONCE)
         self._own = _Own()
+        self._connection = secrets.token_hex(8)  # two sessions in one worktree have read different revisions
         self._told: int | None = None  # the newest op at the last call
         self._telling = threading.Lock()
 
@@ -65,6 +67,7 @@ class LocalDoor:
 
         workspace = self._workspace()
         workspace.pause = pause
+        workspace.caller = workspace.caller._replace(connection=self._connection)
         if self._told is None:
             self._told = workspace.replica.log.newest()
         result = workspace.call(name, given)

@@ -142,3 +142,13 @@ def test_it_works_with_the_server_down(here):
         key = session.call("create_card", **CARD)["key"]
         assert session.call("claim_card", key=key)["claim"]["confirmed"] is False
         assert session.call("get_status")["sync"]["pending"] > 0
+
+
+def test_one_session_cannot_save_over_what_another_in_its_worktree_saved(here):
+    here.save_artifact(name="free--context.md", body="one")
+    with stdio(here.place.root, os.environ) as first, stdio(here.place.root, os.environ) as second:
+        first.call("get_brief")
+        second.call("save_artifact", name="free--context.md", body="two")
+        assert first.refusal("save_artifact", name="free--context.md", body="lost")["code"] == "stale"
+        first.call("fetch_artifact", name="free--context.md")
+        first.call("save_artifact", name="free--context.md", body="three")
