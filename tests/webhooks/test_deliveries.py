@@ -2,8 +2,11 @@
 
 import hmac
 import json
+import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 from urllib.parse import urlencode
 
 import httpx2
@@ -11,6 +14,8 @@ import pytest
 
 from gears_local.render.record_text import OUTSIDE
 from gears_schemas import limits
+from sync_server.backup import back_up
+from sync_server.server import Server
 from tests.support.lab import PASSWORD, Lab
 
 REPO = "Codertocat/Hello-World: Codertocat"
@@ -155,3 +160,16 @@ def test_with_no_public_url_a_webhook_is_at_the_address_that_the_device_used(sit
     headers = {"Authorization": f"Bearer {token}", "Host": "gears.example.com"}
     hooks = site.http.get(f"{site.server.url}/v1/webhooks", headers=headers).json()["webhooks"]
     assert hooks[0]["url"] == f"http://gears.example.com/hooks/{site.github['id']}"
+
+
+def test_a_secret_is_in_no_backup_and_no_file_that_another_user_can_read(tmp_path):
+    (data := tmp_path / "data").mkdir(mode=0o755)
+    with closing(Server(data)) as server:
+        server.records.put("webhook", "id", {"secret": "hunter2"}, server.accounts.add("owner", PASSWORD))
+        back_up(server, tmp_path / "backup")
+        # In a process of its own, since closing a handle on the database would drop SQLite's locks.
+        found = subprocess.run(
+            ["grep", "-rl", "hunter2", tmp_path], capture_output=True, text=True, check=True
+        )
+        holding = list(map(Path, found.stdout.splitlines()))
+        assert {(file.parent, file.stat().st_mode & 0o077) for file in holding} == {(data, 0)}
