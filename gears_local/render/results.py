@@ -19,6 +19,8 @@ def render(verb_name: str, result: Json) -> str:
 
 def left_out(result: Json) -> str:
     omitted = result.get("omitted")
+    if result.get("uncounted"):
+        return f"(over {omitted:,} more left out; --limit 0 shows all)"
     return f"({omitted:,} of {result['total']:,} left out; --limit 0 shows all)" if omitted else ""
 
 

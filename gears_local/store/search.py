@@ -1,6 +1,7 @@
 """The full-text index. Writes only queue their text; it is indexed in bulk, at the latest before a search."""
 
 import re
+from collections.abc import Iterator
 
 from gears_local.store.database import Database
 from gears_local.store.log import Log
@@ -12,11 +13,13 @@ BACKLOG = 64  # queued texts that a local write may leave for the next search to
 BATCH = 20_000
 _BATCH_BYTES = 16 * limits.MB
 _INDEXED_BYTES = 4 * limits.CHUNK_BYTES
-_RANKED = 5000  # of more matches than this, the newest are ranked
+_RANKED = 5000
 _MOST_WORDS = 32
 
 # Scripts written without spaces have no words for the index to find.
 _UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]"
+
+Match = tuple[str, int]  # an entity, and the number of one of its texts
 
 
 def is_behind(db: Database, by: int = 0, files: bool = True) -> bool:
@@ -69,15 +72,36 @@ def _condition(words: list[str]) -> tuple[str, list[str], bool]:
     return "search MATCH ?", [" ".join(phrases)], True
 
 
-def matches(db: Database, words: list[str]) -> list[tuple[str, int]]:
-    """The entity and number of each text with all of these words, best first."""
-    condition, values, ranked = _condition(words)
-    score = "bm25(search, 5.0, 1.0)" if ranked else "0"
-    sql = f"SELECT {score}, -rowid, entity FROM search WHERE {condition} ORDER BY rowid DESC LIMIT {_RANKED}"
-    found = db.rows(sql, *values)
-    if ranked and len(found) == _RANKED:  # an old title that says it all must not be crowded out
-        found += db.rows(sql, f"title: ({values[0]})")
+def matches(db: Database, words: list[str]) -> Iterator[list[Match]]:
+    """Each text with all of these words, best first, a batch at a time. A text may come twice.
+
+    Words that very many texts have tell them apart badly. Then titles come first, and the rest newest first.
+    """
+    condition, values, is_indexed = _condition(words)
+    if is_indexed:
+        if (ranked := _ranked(db, values[0])) is not None:
+            yield ranked
+            return
+        titles = f"title: ({values[0]})"
+        ranked = _ranked(db, titles)
+        yield from _newest_first(db, condition, [titles]) if ranked is None else [ranked]
+    yield from _newest_first(db, condition, values)
+
+
+def _ranked(db: Database, query: str) -> list[Match] | None:
+    """None if too many match."""
+    if db.value(f"SELECT rowid FROM search WHERE search MATCH ? LIMIT 1 OFFSET {_RANKED}", query):
+        return None
+    found = db.rows("SELECT bm25(search, 5.0, 1.0), -rowid, entity FROM search WHERE search MATCH ?", query)
     return [(entity, -negated) for _, negated, entity in sorted(found)]
+
+
+def _newest_first(db: Database, condition: str, values: list[str]) -> Iterator[list[Match]]:
+    sql = f"SELECT entity, rowid FROM search WHERE {condition} AND rowid < ? ORDER BY rowid DESC LIMIT ?"
+    before, size = 2**62, 1000
+    while found := db.rows(sql, *values, before, size):
+        yield found
+        before, size = found[-1][1], 2 * size
 
 
 def text_at(db: Database, n: int) -> str:

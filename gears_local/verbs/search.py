@@ -11,6 +11,7 @@ from gears_schemas.folds import artifacts, cards
 from gears_schemas.merge import Entity
 
 KINDS = ("card", "desk", "artifact", "entry")
+_COUNTED = 500  # beyond the page, before a search for very common words stops counting
 _SNIPPET = 160  # characters
 
 
@@ -23,15 +24,19 @@ def search_record(
     words = search.words_of(query)
     wanted = choice(kind, KINDS, "kind") if kind else None
     hits = _by_key(ctx, query) if wanted in (None, "card") else {}
-    if words:
-        for entity, n in search.matches(ctx.replica.db, words):
-            if wanted in (None, folds.SUBJECTS[entity[-1]].name):
-                hits.setdefault(entity, n)
-    found = _in_scope(ctx, hits)
+    found, is_cut = _in_scope(ctx, hits) if hits else [], False
+    for batch in search.matches(ctx.replica.db, words) if words else ():
+        if is_cut := bool(limit) and len(found) >= offset + limit + _COUNTED:
+            break
+        new: dict[str, int | None] = {}
+        for entity, n in batch:
+            if entity not in hits and (not wanted or wanted == folds.SUBJECTS[entity[-1]].name):
+                hits[entity] = new[entity] = n
+        found += _in_scope(ctx, new)
     page = found[offset : offset + limit if limit else None]
     ctx.replica.views.load(page)
     results = [_result(ctx, ctx.replica.entity(id), hits[id], words) for id in page]
-    return listing("results", results, len(found))
+    return listing("results", results, len(found)) | present(uncounted=is_cut or None)
 
 
 def _by_key(ctx: Context, query: str) -> dict[str, int | None]:
