@@ -4,8 +4,8 @@ from typing import Any
 
 from gears_local.verbs.authority import has_lapsed_claims
 from gears_local.verbs.context import Caller, Context
-from gears_local.verbs.redaction import follow_redactions
 from gears_local.verbs.shape_audit import check_create
+from gears_local.verbs.stand_ins import follow_redactions
 from gears_local.verbs.writer import Writer
 from gears_schemas import limits, wire
 from gears_schemas.errors import GearsError, Json
@@ -41,7 +41,7 @@ def exchange(tenant: Tenant, page: bytes) -> bytes:
     except _Stopped as stop:
         stopped: Json = stop.args[0]
         return wire.pack(lambda _: stopped, [])[0]
-    return answer.packed()
+    return answer.packed(wire.request_id(page))
 
 
 def _has_lapsed_claims(tenant: Tenant) -> bool:
@@ -140,8 +140,9 @@ class _Answer:
             for index, error in sorted(refusals.items())
         ]
 
-    def packed(self) -> bytes:
-        return wire.pack(self._envelope, [*self._ahead, *self._lines])[0]
+    def packed(self, request: str) -> bytes:
+        lines = [*self._ahead, *self._lines]
+        return wire.pack(lambda count: self._envelope(count) | {"request": request}, lines)[0]
 
     def _envelope(self, count: int) -> Json:
         ahead = min(count, len(self._ahead))

@@ -6,7 +6,7 @@ from gears_local.store.database import EACH, Database, each
 from gears_schemas import limits, wire
 from gears_schemas.authority import DECISIONS
 from gears_schemas.folds.artifacts import CHUNK, REVISION, SUCCESSOR, chunk_bytes
-from gears_schemas.op import REDACT, Op, dropped, stored
+from gears_schemas.op import DROPPED, REDACT, Op, dropped, stored
 from gears_schemas.redaction import target_of, with_stand_ins
 
 # Pending ops are offered tier by tier. † Decisions go first, so that a server that lacks them hands out
@@ -30,8 +30,10 @@ class Log:
         self._db = db
 
     def newest(self) -> int:
-        """The number of the last op that this replica met."""
-        return self._db.value("SELECT max(n) FROM ops") or 0
+        """The number of the last op that this replica met. It never falls, even if that op is dropped."""
+        sql = "SELECT (SELECT max(n) FROM ops), (SELECT value FROM meta WHERE key = 'dropped')"
+        [(held, dropped_to)] = self._db.rows(sql)
+        return max(held or 0, dropped_to or 0)
 
     def newest_stamp(self, ceiling: int) -> int:
         return self._db.value("SELECT max(stamp) FROM ops WHERE stamp <= ?", ceiling) or 0
@@ -89,6 +91,9 @@ class Log:
             self._db.run(
                 "UPDATE ops SET body = ? WHERE stamp = ? AND id = ?", dropped(op.body), op.stamp, op.id
             )
+            if op.kind == REDACT:
+                n = self.numbers([op])[op.id]
+                self._offer_bodiless_redactions_late(n, n)
         return bool(doomed)
 
     def raw(
@@ -136,6 +141,7 @@ class Log:
     def rewind(self, seq: int) -> int:
         """† Forget the order after this place, and mark every op after it pending, whoever wrote it."""
         self.make_pending(self._db.rows("SELECT n, kind FROM log JOIN ops USING (n) WHERE seq > ?", seq))
+        self._offer_bodiless_redactions_late()
         return self._db.run("DELETE FROM log WHERE seq > ?", seq)
 
     # What the server does not have yet.
@@ -143,6 +149,12 @@ class Log:
     def make_pending(self, numbered_kinds: Iterable[tuple[int, str]]) -> None:
         rows = [(n, TIERS.get(kind, RECORD_TIER)) for n, kind in numbered_kinds]
         self._db.run_many("INSERT OR IGNORE INTO pending VALUES (?, ?)", rows)
+
+    def _offer_bodiless_redactions_late(self, first: int = 0, last: int = 2**62) -> None:
+        """The server takes an op without a body only after the redaction that names it."""
+        sql = """UPDATE pending SET tier = ? WHERE n BETWEEN ? AND ? AND +tier = ?
+                 AND (SELECT substr(body, 1, 1) FROM ops WHERE ops.n = pending.n) = ?"""
+        self._db.run(sql, RECORD_TIER, first, last, DECISION_TIER, DROPPED)
 
     def pending_count(self) -> int:
         return int(self._db.value("SELECT count(*) FROM pending"))

@@ -167,6 +167,8 @@ class Views:
             subject = folds.SUBJECTS.get(id[-1])
             if id in self._reworded and subject and subject.words and self._entities[id].created:
                 texts.append((2 * self._first[id], *subject.words(self._entities[id]), id))
+            elif subject and subject.words and "redacted" in self._entities[id].extra:
+                texts.append((2 * self._first[id], "", "", id))  # its stand-in is yet to arrive
         if files := [(n, title, id) for n, title, _, id in texts if id[-1] == ARTIFACT]:
             self._db.run_many("INSERT OR REPLACE INTO file_queue VALUES (?, ?, ?)", files)
             texts = [text for text in texts if text[3][-1] != ARTIFACT]

@@ -17,6 +17,7 @@ class Offers:
     def __init__(self, replica: Replica, last_tier: int) -> None:
         self._replica = replica
         self._newest = replica.log.newest()
+        self.dropped = replica.setting("dropped")  # it changes with each `parked drop`
         self._offered = [0] * (last_tier + 1)  # in each tier, up to which number
         self._tiers: dict[int, int] = {}
         self.newly_parked = 0

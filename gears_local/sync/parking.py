@@ -9,8 +9,9 @@ from gears_local.system.files import write_atomically
 from gears_local.verbs.context import Context, listing
 from gears_local.verbs.history import event_json
 from gears_schemas.errors import GearsError, Json
-from gears_schemas.op import REDACT, Op, stored
+from gears_schemas.op import Op, stored
 from gears_schemas.parking import Refused
+from gears_schemas.redaction import is_part_of_one
 
 
 def list_parked(ctx: Context, limit: int = 50) -> Json:
@@ -60,7 +61,7 @@ def drop(ctx: Context, op_ids: list[str], folder: Path) -> Json:
     chosen = _chosen(ctx, op_ids)
     chosen |= _unsent_dependants(ctx, list(chosen.values()))
     # A redaction cannot be taken back: the body that it replaced is gone from here, and not from elsewhere.
-    chosen = {n: op for n, op in chosen.items() if op.kind != REDACT}
+    chosen = {n: op for n, op in chosen.items() if not is_part_of_one(op)}
     if not chosen:
         return {"dropped": 0}
     path = folder / f"{next(iter(chosen.values())).id}.jsonl"
@@ -68,6 +69,8 @@ def drop(ctx: Context, op_ids: list[str], folder: Path) -> Json:
         orjson.dumps({"id": op.id, "header": op.head, "body": op.data}) + b"\n" for op in chosen.values()
     )
     write_atomically(path, b"".join(lines), 0o600)
+    # Whoever waits for news remembers an op's number, so none is given out again.
+    ctx.replica.set("dropped", ctx.replica.log.newest() + 1)
     for table in ("parked", "pending", "ops"):
         ctx.replica.db.run(f"DELETE FROM {table} WHERE n IN {EACH}", each(chosen))
     ctx.replica.rebuild()

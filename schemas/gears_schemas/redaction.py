@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import orjson
+
 from gears_schemas.errors import Json
 from gears_schemas.ids import folded
 from gears_schemas.merge import text
@@ -9,6 +11,7 @@ from gears_schemas.op import REDACT, VERSION, Op
 
 MARK = "[redacted]"
 FILLER = b"REDACTED"
+SCRUBBED = "scrubbed"  # the field that marks a chunk which a redaction made
 
 _STRUCTURAL = frozenset(
     (
@@ -22,6 +25,13 @@ _STRUCTURAL = frozenset(
 def target_of(op: Op) -> str | None:
     """The id of the op that this one redacts. It is in the header, so it outlives this op's own body."""
     return text(op.head.get("target")) if op.kind == REDACT and op.head["v"] == VERSION else None
+
+
+def is_part_of_one(op: Op) -> bool:
+    """Whether a redaction wrote this op."""
+    return op.kind in (REDACT, "chunk.successor") or (
+        op.kind == "chunk.create" and SCRUBBED in (op.data or ())
+    )
 
 
 def with_stand_ins(ops: list[Op]) -> list[Op]:
@@ -48,14 +58,9 @@ def scrubbed(value: Any, secret: str, field: str = "") -> Any:
     if not isinstance(value, dict):
         return value
     return {
-        _scrubbed_path(name, secret, field): scrubbed(inner, secret, _inner_field(field, name))
+        _scrubbed_path(name, secret, field): scrubbed(inner, secret, "*" if field else name)
         for name, inner in value.items()
     }
-
-
-def _inner_field(field: str, name: str) -> str:
-    """Only an op's own fields are structural, and a redact op's `body` is an op's data in turn."""
-    return "*" if field else "" if name == "body" else name
 
 
 def _scrubbed_path(path: str, secret: str, field: str) -> str:
@@ -72,7 +77,13 @@ def filler(length: int) -> bytes:
     return (FILLER * (length // len(FILLER) + 1))[:length]
 
 
-def shortened(data: Json) -> Json:
-    """The data with its longest text cut a little, for a stand-in that would pass the size of an op."""
-    longest = max(data, key=lambda field: len(data[field]) if isinstance(data[field], str) else 0)
-    return data | {longest: f"{str(data[longest])[:-2048]}{MARK}"}
+def fitted(data: Json, room: int) -> Json:
+    """The data, cut to this many bytes from its largest fields. A mark can be longer than its secret."""
+    while (excess := len(orjson.dumps(data)) - room) > 0:
+        largest = max((len(orjson.dumps(value)), field) for field, value in data.items())[1]
+        value, data = data[largest], dict(data)
+        if isinstance(value, str) and len(value) > len(MARK):
+            data[largest] = value[: -excess - len(MARK)] + MARK
+        else:
+            del data[largest]
+    return data

@@ -47,6 +47,13 @@ BUGS = {
         'if state != "todo":\n        ctx.edit("card.edit", card, {"state": "todo"})',
         'ctx.edit("card.edit", card, {"state": "doing"})',
     ),
+    # † A release names the requests that it ends.
+    "release-ends-every-claim": Bug(
+        "gears_schemas.folds.claims",
+        'texts(data.get("ends"))',
+        '[claim["request"] for claim in (*granted(card), *unanswered(card))]',
+        ("claims",),
+    ),
     # † A grant runs by the authority's clock.
     "until-from-the-stamp": Bug(
         _AUTHORITY, 'asked[0] | {"until": now + asked[0]["seconds"] * SECOND}', "asked[0]"
@@ -97,6 +104,13 @@ BUGS = {
     "save-replaces-the-unseen": Bug(
         "gears_local.verbs.artifacts", 'if shown and id not in ctx.memo.get("revised", ()):', "if False:"
     ),
+    # † `save`, `resolve` and `delete` scan first.
+    "save-does-not-scan": Bug(
+        "gears_local.workspace.workspace",
+        "self.folder.run(only, write=False, patient=not writes)",
+        "writes or self.folder.run(only, write=False, patient=True)",
+        ("hand edits",),
+    ),
     # † A scan adopts the bytes that were announced.
     "announcement-is-ignored": Bug(
         _RECONCILE, "if file.announced and file.hash == file.announced.hash:", "if False:", ("saves", "crash")
@@ -132,6 +146,15 @@ BUGS = {
         "follow_redactions(ctx, admitted)",
         "pass",
         ("saves", "redactions", "small chunks"),
+    ),
+    "latest-stand-in-wins": Bug(
+        "gears_local.verbs.stand_ins",
+        "reduce(rivals.merged_data, (version.data for version in versions))",
+        "versions[-1].data",
+        ("redactions",),
+    ),
+    "rival-chunk-is-kept": Bug(
+        "gears_local.verbs.stand_ins", "if chunk != successor:", "if False:", ("saves", "redactions")
     ),
     "in-sync-while-behind": Bug(
         _EXCHANGE, 'int(end.seq < reply.envelope["head"])', "0", ("light pages", "crash")

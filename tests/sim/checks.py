@@ -7,7 +7,7 @@ from gears_local.store.verify import verify
 from gears_schemas import authority, ids
 from gears_schemas.errors import GearsError
 from gears_schemas.folds import artifacts, cards, claims
-from gears_schemas.op import stored
+from gears_schemas.op import REDACT, stored
 from tests.sim import world_actions
 from tests.sim.file_actions import fact, live_versions, revision_fact
 from tests.sim.record_actions import FIELDS, field_facts
@@ -80,7 +80,7 @@ def _settle(cluster):
     for turn in range(ROUNDS * len(devices)):
         device, made = devices[turn % len(devices)], len(cluster.witness.made)
         cluster.now += 1000
-        cluster.witness.acting, length = device.holder, cluster.server.referee.length
+        length = cluster.server.referee.length
         try:
             result = device.sync()
         except GearsError as error:
@@ -164,15 +164,36 @@ def _claims_are_accounted_for(witness, reader, log):
 
 
 def _secrets_are_gone(cluster, log):
-    """Unless a copy was made where the redacting device could not see it."""
+    """Unless a copy was made where the redacting device could not see it. Another's stand-in is no excuse."""
     witness = cluster.witness
+    if not witness.redactions:
+        return
+    nodes = (cluster.server, *cluster.devices)
+    places = {(node.name, table): repr(rows) for node in nodes for table, rows in node.db.dump().items()}
+    places |= {(device.name, "its folder"): repr(device.files()) for device in cluster.devices}
+    places["server", "an old revision"] = repr(list(_revisions(cluster, log)))
     for secret, write, held in witness.redactions:
-        carriers = {op.id for op in witness.made if op.id in log and secret in witness.text_of(op)}
-        if carriers <= held and witness.gone.isdisjoint(op.id for op in write.ops):
-            for node in (cluster.server, *cluster.devices):
-                places = node.db.dump() | (node.files() if node is not cluster.server else {})
-                found = [place for place, content in places.items() if secret in repr(content)]
-                require(not found, "a redacted secret is gone", f"{secret} is in {found} on {node.name}")
+        carriers = {op.id for op in witness.made if secret in witness.text_of(op)} - held
+        copies = (carriers - witness.removals) & (log.keys() | witness.gone)
+        if not (copies and carriers & log.keys()) and witness.gone.isdisjoint(op.id for op in write.ops):
+            found = [place for place, content in places.items() if secret in content]
+            require(not found, "a redacted secret is gone", f"{secret} is in {found}")
+    merges = (op for op in log.values() if op.kind == REDACT and witness.authors[op.id][1] == "deciding")
+    cluster.counts["rival stand-ins merged"] += sum(
+        log.get(op.head["target"], op).kind == REDACT for op in merges
+    )
+
+
+def _revisions(cluster, log):
+    """The content of every revision, as it now reads."""
+    server = cluster.server.replica.log
+    for artifact in {op.entity for op in log.values() if op.kind == artifacts.REVISION}:
+        for op in server.history(artifact, artifacts.REVISION):
+            if op.data and "hash" in op.data:
+                content = server.content(op.data["chunks"])
+                is_whole = content is not None and ids.content_hash(content) == op.data["hash"]
+                require(is_whole, "every revision can be read", op)
+                yield content
 
 
 def _shown_files(cluster):

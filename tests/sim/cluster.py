@@ -36,6 +36,11 @@ class Node:
     def holder(self):
         return self.name, self.session
 
+    def act(self):
+        """A workspace can ask at any time which machine and session it runs in."""
+        self.cluster.witness.acting = self.holder
+        self.cluster.stage.machine, os.environ["GEARS_SESSION"] = self.holder
+
     def reach(self, point):
         if self.cluster.trouble:
             self.cluster.trouble(self, point)
@@ -130,7 +135,7 @@ class Device(Node):
 
     def start(self):
         """A new process, which knows only what the database and the folder hold."""
-        self.cluster.stage.machine, os.environ["GEARS_SESSION"] = self.holder
+        self.act()
         world = World(lambda: self.cluster.now + self.offset, self.cluster.random)
         self.workspace = workspace = Workspace(self.place, world=world)
         self.replica = workspace.replica
@@ -141,7 +146,7 @@ class Device(Node):
         return self.wire if self.is_joined else None
 
     def sync(self, patient=False):
-        self.cluster.stage.machine, os.environ["GEARS_SESSION"] = self.holder
+        self.act()
         return self.workspace.sync(patient=patient)
 
     @property

@@ -69,6 +69,11 @@ def _own(node):
     return node.read[node.session] | {revision_fact(node, data) for data in saved if "hash" in data}
 
 
+def _is_between(node):
+    """Whether a pass broke off between announcing a file and noting it as written."""
+    return node.db.value("SELECT 1 FROM files WHERE next_revision IS NOT NULL")
+
+
 def _write_artifact(turn, verb, name, content=None, conflicts=False, read=(), strict=True, **given):
     saw, replaced = _shown(turn.node, name, conflicts)
     gave = {fact(name, content)} if content is not None else set()
@@ -76,10 +81,13 @@ def _write_artifact(turn, verb, name, content=None, conflicts=False, read=(), st
     replaced = replaced - gave if strict else set()
     turn.in_sight = saw = saw | set(read)
     turn.node.read[turn.node.session] |= gave
+    was_between = _is_between(turn.node)
     try:
         result = write(turn, verb, gave, saw, replaced, name=name, **body, **given)
     finally:
         turn.write.saw |= turn.in_sight  # an editor's save that came before the scan was in the folder too
+        if turn.raced and was_between:  # Gears cannot tell what that save was based on
+            turn.write.replaced = set()
     if not turn.raced:
         left = replaced & live_facts(turn.node, name) - gave
         require(not left, "a save replaces what it saw", left)
@@ -154,7 +162,7 @@ def edit_by_hand(turn, is_race=False):
     if content in files.values():
         return
     turn.say("types", {"file": file, "bytes": content})
-    is_between = is_race or device.db.value("SELECT 1 FROM files WHERE next_revision IS NOT NULL")
+    is_between = is_race or _is_between(device)
     replaced = _cover(turn, file, files.get(file))
     begun = turn.cluster.witness.begin(
         {fact(file, content)}, device.covered[file], () if is_between else replaced

@@ -67,7 +67,7 @@ EVENTS = {
     "restores": {world.back_up: 2, world.restore_server: 2},
     "shape changes": {files.change_shape: 1, record.create_card: 1},
     "refusals": {record.write_misfit: 2, world.set_proxy: 3, world.retry_parked: 1, world.drop_parked: 2},
-    "redactions": {record.redact: 4},
+    "redactions": {record.redact: 3, record.redact_apart: 1},
     "late requests": {world.deliver_late: 2},
     "upgrades": {record.write_unknown: 1, world.rebuild_views: 0.3},
 }
@@ -129,6 +129,11 @@ class History(NamedTuple):
     standalone: str
     steps: list
 
+    @property
+    def secrets(self):
+        """How many a text has, if it has any. With small chunks, the second straddles two."""
+        return 1 + self.seed % 3
+
 
 def draw(seed):
     dice = random.Random(seed)
@@ -152,9 +157,20 @@ def draw(seed):
 
     count, alone = dice.choice((3, 3, 3, 3, 4, 5)), dice.choice((1, 2)) * ("standalone joins" in events)
     steps = [step(10 * index) for index in range(dice.choice((8, 12, 16, 20, 28, 48)))]
+    steps = [part for one in steps for part in _with_rivals(one)]
     joined, standalone = DEVICES[1 : count - alone + 1], DEVICES[0] + DEVICES[count - 1] * (alone - 1)
     features = (*work, *events, *troubles, *others)
     return History(seed, features, *((joined, standalone) if alone else (DEVICES[:count], "")), steps)
+
+
+def _with_rivals(step):
+    """Two or three devices sync, and then each redacts before it hears of the others."""
+    if step.action is not record.redact_apart:
+        return [step]
+    rivals = [
+        Step(step.number, step.action, step.node + n, step.seed + n) for n in range(1, 2 + step.seed % 2)
+    ]
+    return [*(Step(one.number, world.sync, one.node, one.seed) for one in (step, *rivals)), *rivals, step]
 
 
 class Turn:
@@ -182,10 +198,11 @@ class Turn:
         """Like no other. Where a proxy may cap requests, now and then too long for one."""
         is_long = "refusals" in self.history.features and self.dice.random() < 0.2
         is_secret = "redactions" in self.history.features and self.dice.random() < 0.6
+        secrets = (" secret{:03}x", " hiddenx{:03}", " veiledx{:03}")[: is_secret * self.history.secrets]
         return (
             self.word
             + mark
-            + f" secret{self.word_number:03}x" * is_secret
+            + "".join(secret.format(self.word_number) for secret in secrets)
             + (" " + self.dice.randbytes(500).hex() if is_long else "")
         )
 
@@ -202,7 +219,8 @@ class Turn:
         cluster.counts[f"step: {step.action.__name__}"] += 1
         cluster.now += self.dice.choice((0, 1000, 1000, 3_000_000))
         cluster.dice.seed(step.seed + 1)
-        cluster.witness.acting, made = node.holder, len(cluster.witness.made)
+        node.act()
+        made = len(cluster.witness.made)
         cluster.trouble = self._reach if step.trouble else None
         try:
             step.action(self)
@@ -264,6 +282,7 @@ class Turn:
         else:
             acting, made = cluster.witness.acting, len(cluster.witness.made)
             Turn(cluster, self.step.meanwhile, self.history, self.story).play()
+            node.act()
             cluster.witness.acting = acting
             self.made_meanwhile = {op.id for op in cluster.witness.made[made:]}
             self.say(f"{node.name} goes on")

@@ -198,9 +198,25 @@ def write_unknown(turn, card):
 
 
 def redact(turn):
+    if secrets := _secrets_held(turn):
+        _redact(turn, turn.dice.choice(secrets))
+
+
+def redact_apart(turn):
+    """Another secret of the text that was redacted last, if it has one."""
+    removed = [secret for secret, *_ in turn.cluster.witness.redactions]
+    if others := [secret for secret in _secrets_held(turn) if secret not in removed]:
+        number = re.sub(r"\D", "", "".join(removed[-1:]))
+        _redact(turn, turn.dice.choice([secret for secret in others if number in secret] or others))
+
+
+def _secrets_held(turn):
     witness, held = turn.cluster.witness, turn.node.op_ids()
-    said = " ".join(witness.text_of(op) for op in witness.made if op.id in held)
-    if secrets := re.findall(SECRET, said):
-        write(turn, "redact_text", text=(secret := turn.dice.choice(secrets)), confirm=True)
-        witness.redactions.append((secret, turn.write, held))
-        turn.cluster.counts["redactions"] += 1
+    return re.findall(SECRET, " ".join(witness.text_of(op) for op in witness.made if op.id in held))
+
+
+def _redact(turn, secret):
+    held = turn.node.op_ids()
+    write(turn, "redact_text", text=secret, confirm=True)
+    turn.cluster.witness.redactions.append((secret, turn.write, held))
+    turn.cluster.counts["redactions"] += 1

@@ -6,6 +6,7 @@ import tempfile
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from threading import Event
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -130,6 +131,13 @@ class InlineExecutor(nullcontext):
         return future
 
 
+class NoWaiting(Event):
+    """With no second thread, nobody could set it."""
+
+    def wait(self, timeout=None):
+        return True
+
+
 _SIZES = {
     "small pages": [(limits, "PAGE_OPS", 10), (offers, "_MOST", 3), (admit, "_MOST_AHEAD", 2)],
     "light pages": [(wire, "PLAIN_TARGET", 1500), (limits, "PAGE_BYTES", 700)],
@@ -178,6 +186,7 @@ class Stage(ExitStack):
             "gears_local.workspace.waiting.time": SimpleNamespace(monotonic=lambda: 0),
             "gears_local.folder.intake.is_as_checked_out": lambda path: False,
             "gears_local.folder.passes.FileLock": lambda path: nullcontext(),
+            "gears_local.sync.exchange.Event": NoWaiting,
             "concurrent.futures.ThreadPoolExecutor": InlineExecutor,
         }.items():
             self.enter_context(patch(target, stand_in))

@@ -108,3 +108,49 @@ def test_the_holder_of_a_lapsed_provisional_claim_is_told_when_another_takes_the
     a.clock.advance(600)
     a.as_agent("other").claim_card(key=key)
     assert ["it lapsed" in item["text"] for item in a.list_desk()["items"]] == [True]
+
+
+def test_the_refused_file_of_a_redaction_is_not_dropped(cloud):
+    a, b = cloud.device("a"), cloud.device("b")
+    a.save_artifact(name="free--env", body=f"{SECRET} {incompressible(4000)}")
+    cloud.settle(a, b)
+    a.redact_text(text=SECRET, confirm=True)
+    refuse_pages_over(2000, a)
+    a.sync()
+    assert drop_parked(a) == {"dropped": 0}
+    refuse_pages_over(limits.PAGE_BYTES, a)
+    with a.transaction() as ctx:
+        parking.retry(ctx, [])
+    cloud.settle(a, b)
+    assert b.files()["free--env"].startswith(b"REDACTEDREDACTE ")
+
+
+def test_what_arrives_after_a_drop_is_news_to_whoever_waited_before_it(cloud):
+    a, b = cloud.device("a"), cloud.device("b")
+    b.log("hello")
+    cloud.settle(a, b)
+    a.log(incompressible(4000))
+    refuse_pages_over(2000, a)
+    a.sync()
+    assert a.wait_desk(timeout=0)["items"] == []
+    drop_parked(a)
+    b.send_desk(type="info", to="a", text="Do not miss this")
+    cloud.settle(b, a)
+    assert [item["text"] for item in a.wait_desk(timeout=0)["items"]] == ["Do not miss this"]
+
+
+def test_an_op_that_is_dropped_while_the_server_takes_it_comes_back(cloud):
+    a = cloud.device("a")
+    a.log("on its way")
+    other = a.as_agent("other")
+
+    def drop_meanwhile(page, send):
+        a.wire.tamper = lambda page, send: send(page)
+        with other.transaction() as ctx:
+            ctx.replica.log.park(ctx.replica.log.newest(), "too_large", "Another process was refused.")
+        drop_parked(other)
+        return send(page)
+
+    a.wire.tamper = drop_meanwhile
+    cloud.settle(a)
+    assert a.texts() == ["on its way"]

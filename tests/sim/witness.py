@@ -7,7 +7,7 @@ from gears_schemas import ids
 from gears_schemas.folds import artifacts
 from gears_schemas.op import REDACT
 
-SECRET = r"secret\d{3}x"
+SECRET = r"secret\d{3}x|(?:hidden|veiled)x\d{3}"
 _SECRET_OR_ITS_MARK = re.compile(rf"{SECRET}|\[redacted\]|REDACTEDRE")
 
 
@@ -57,6 +57,7 @@ class Witness:
         self.companions = set()  # ops that follow one of those in its transaction
         self.gone = set()  # ops dropped to a file, or that only a server held when it was restored
         self.redactions = []  # each secret, the write that removed it, and the ops then held there
+        self.removals = set()  # ops that a redaction wrote, or that followed from one
         self.chunks = {}
         self.texts = {}  # of every revision, by hash
 
@@ -65,6 +66,8 @@ class Witness:
         is_decision = is_by_server and self.acting and self.acting[0] != "server"
         self.authors[op.id] = ("server", "deciding") if is_decision else self.acting
         data = op.data.get("body", {}) if op.kind == REDACT else op.data
+        if op.kind == REDACT or (op.kind == artifacts.CHUNK and "scrubbed" in data):
+            self.removals.add(op.id)
         if op.kind == artifacts.CHUNK:
             self.chunks[op.entity] = artifacts.chunk_bytes(data)
         elif "chunks" in data:
