@@ -1,10 +1,11 @@
 """One server with 500 connected devices.
 
 The devices are stand-ins in one process. Each has its own token and event stream and speaks the real protocol:
-it pulls whenever the log grows, as `gears run` does, and stores nothing.
+as `gears run` does, it takes the pages that its stream brings and pulls the rest. It stores nothing.
 """
 
 import asyncio
+import base64
 import os
 import time
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from bench.tables import Comparison, amount, number, table
 from bench.workload import records
 from gears_local.sync.http import Server
 from gears_schemas import ids, op, wire
+from gears_schemas.errors import Json
 
 DEVICES = 500
 ACCOUNTS = (25, 1)
@@ -46,11 +48,16 @@ class StandIn:
     async def listen(self) -> None:
         events, sink = await asyncio.open_connection("127.0.0.1", self._port)
         with closing(sink):
-            sink.write(self._request("GET /v1/events"))
+            sink.write(self._request("GET /v1/events?pages=1"))
             assert b" 200 " in await events.readline()
             async for line in events:
                 if line.startswith(b"data:"):
-                    self._announced = int(line[5:])
+                    length, _, page = line[5:].strip().partition(b" ")
+                    if page and int(length) > self.seq:
+                        envelope, lines = wire.unpack(base64.b64decode(page))
+                        if int(length) - len(lines) <= self.seq:
+                            self._reach(envelope["cursor"])
+                    self._announced = int(length)
                     self._news.set()
         raise ConnectionError("The server ended a device's stream.")
 
@@ -86,7 +93,11 @@ class StandIn:
                 await source.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
             )
             assert not envelope.get("refused"), envelope
-            self._cursor, self.pulled_at = envelope["cursor"], time.perf_counter()
+            self._reach(envelope["cursor"])
+
+    def _reach(self, cursor: Json) -> None:
+        if cursor["seq"] > self.seq:
+            self._cursor, self.pulled_at = cursor, time.perf_counter()
 
 
 async def _level(account: list[StandIn]) -> None:
@@ -178,5 +189,5 @@ def section(figures: Figures) -> str:
 {table(header, rows)}
 
 The columns are accounts × devices, on one SQLite server. The devices are stand-ins in one process on the same
-machine. Each holds its own token and event stream, pulls whenever its account's log grows, and stores nothing. A
-write is one log entry in one request, and the rate counts the time until every device has pulled them all."""
+machine. Each holds its own token and event stream, follows its account's log as `gears run` does, and stores
+nothing. A write is one log entry in one request, and the rate counts the time until every device has them all."""

@@ -19,7 +19,7 @@ from pathlib import Path
 from bench import page
 from bench.common import ROOT, TOOLS, Figures, Plan, say, write
 
-HEAD_TO_HEAD = ("commands", "replication", "latency", "files", "writers")
+HEAD_TO_HEAD = ("commands", "replication", "latency", "files", "writers", "server")
 ALONE = ("everyday", "histories", "growth", "crowd", "idle")
 FEATURES = ("mcp_calls", "hub", "web", "imports")
 GROUPS = {

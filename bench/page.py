@@ -16,7 +16,8 @@ METHOD = """\
 
 `scripts/bench` installs this checkout as a byte-compiled package, fetches the peers into `.tools/`, runs every part
 and writes this page. `scripts/bench latency files` runs only those parts, and `--scale 0.02` makes a quick trial.
-It needs Linux with `apt-get`, `micromamba`, git and GNU time. The raw figures are in `bench/results.json`.
+It needs Linux with `apt-get`, `micromamba`, git, GNU time and PostgreSQL (`scripts/tools/debian`).
+The raw figures are in `bench/results.json`.
 
 - Times are wall-clock medians with a warm disk cache. Servers run on the same machine, on loopback.
 - Gears keeps SQLite at `synchronous=FULL`, so every write is on disk before it is acknowledged.

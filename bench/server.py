@@ -1,15 +1,7 @@
-"""The server on SQLite and on PostgreSQL, with 1 tenant and with 200: writes a second, latency, and what idling costs.
+"""The server on SQLite and on PostgreSQL, with 1 tenant and with 200: writes a second, latency, and idling."""
 
-    .venv/bin/python -m bench.server [--scale 0.2] [--no-peers]
-
-It prints the tables of docs/server.md, and exits 1 if PostgreSQL's median latency is over half of PouchDB's.
-"""
-
-import argparse
-import os
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -21,15 +13,16 @@ from pathlib import Path
 from bench.common import Figures, Plan, free_port, percentiles, say
 from bench.lab import GEARS, PASSWORD, Lab, entry, run_all
 from bench.latency import delays_between
-from bench.main import hardware
 from bench.peers import pouchdb
-from bench.tables import number, table
+from bench.sizing import sizing
+from bench.tables import Comparison, number, table
 from bench.workload import records
 from gears_local.sync import http
 from gears_schemas import limits, wire
 from sync_server.server import Server
 from tests.support.postgres import Postgres
 
+POUCHDB = "PouchDB"
 CLIENTS = 8
 MANY = 200
 PAUSE = 0.05  # from one arrival to the next write
@@ -89,7 +82,7 @@ class Site(Lab):
     def stream(self, port: int, token: str) -> None:
         stream = self.enter_context(socket.create_connection(("127.0.0.1", port)))
         stream.sendall(
-            f"GET /v1/events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
+            f"GET /v1/events?pages=1 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
         )
         assert stream.recv(4096).startswith(b"HTTP/1.1 200")
 
@@ -169,11 +162,11 @@ def latency(postgres: Postgres | None, tenants: int, writes: int, lines: list[by
             return delays_between(*workspaces, writes, PAUSE)
 
 
-def upkeep(postgres: Postgres, streams: int, lines: list[bytes]) -> list[list[str]]:
-    """What a node pays for a stream that hears nothing and for a replica that it lacks, and what an op weighs."""
+def upkeep(postgres: Postgres, streams: int, lines: list[bytes]) -> Figures:
+    """What a node pays for a replica that it lacks and for a stream, and what an op weighs."""
     with Site(postgres, MANY) as site:
         node, port = site.node()
-        (writer,) = site.clients(port, site.tokens[:1])
+        writer, lone = site.clients(port, site.tokens[:2])
         for start in range(0, len(lines), limits.PAGE_OPS):
             writer.send(lines[start : start + limits.PAGE_OPS])
         [(stored,)] = postgres.query("SELECT pg_total_relation_size('ops')", url=site.database)
@@ -182,62 +175,98 @@ def upkeep(postgres: Postgres, streams: int, lines: list[bytes]) -> list[list[st
         (reader := Client(other_port, site.tokens[0])).cursor = writer.cursor
         filling = site.cost(other, len(lines) / 1000, lambda: reader.send([]))
 
+        site.stream(other_port, site.tokens[1])
+        few = lines[: len(lines) // 100]
+        delivery = site.cost(
+            other, len(few), lambda: [(lone.send([line]), time.sleep(0.005)) for line in few]
+        )
+
+        copy = sum(path.stat().st_size for path in (site.path / "node-0" / "replicas").glob("*.db"))
         memory = resident_kilobytes(node.pid)
         for _, token in zip(range(streams), cycle(site.tokens)):
             site.stream(port, token)
         memory = (resident_kilobytes(node.pid) - memory) / streams
         beat = site.cost(node, streams, lambda: time.sleep(wire.HEARTBEAT_SECONDS))
-        copy = sum(path.stat().st_size for path in (site.path / "node-0" / "replicas").glob("*.db"))
-        return [
-            [f"A heartbeat of one of {streams:,} idle streams: CPU of node + database, ms", _cpu(beat)],
-            ["An idle stream: memory, kB", number(memory)],
-            ["Filling a replica: CPU of node + database for 1,000 ops, ms", _cpu(filling)],
-            ["An op of 300 bytes of text: bytes in PostgreSQL", number(stored / len(lines))],
-            ["The same op: bytes in a replica, with its search index", number(copy / len(lines))],
-        ]
+        return {
+            "streams": streams,
+            "heartbeat": beat,
+            "stream_kb": memory,
+            "delivery": delivery["node"],
+            "filling": filling,
+            "stored_bytes": stored / len(lines),
+            "copied_bytes": copy / len(lines),
+        }
+
+
+def measure(plan: Plan) -> Figures:
+    lines, writes = entries_as_lines(plan.size(20_000)), plan.size(100)
+    rates, delays = {}, {}
+    with closing(Postgres(durable=True)) as postgres:
+        for name, cluster in (("SQLite", None), ("PostgreSQL", postgres)):
+            for tenants, most_open in ((1, MANY), (MANY, MANY), (MANY, MANY // 10)):
+                say(case := f"{name}, {tenants}" + f", {most_open} open" * (most_open < tenants))
+                rates[case] = throughput(cluster, tenants, most_open, lines)
+                if most_open >= tenants:
+                    delays[case] = percentiles(latency(cluster, tenants, writes, lines))
+        if plan.peers:
+            delays[POUCHDB] = percentiles(pouchdb.latency(writes, PAUSE))
+        costs = upkeep(postgres, plan.size(2000), lines)
+        [(version,)] = postgres.query("SHOW server_version")
+    return {
+        "version": version.split()[0],
+        "writes": writes,
+        "rates": rates,
+        "delays": delays,
+        "upkeep": costs,
+    }
+
+
+def comparisons(figures: Figures) -> Iterator[Comparison]:
+    delays = figures["delays"]
+    for case in delays if POUCHDB in delays else ():
+        if case.startswith("PostgreSQL"):
+            work = f"write on A to read on B, p50, on {case} tenant{'' if case.endswith(' 1') else 's'}"
+            yield Comparison(work, delays[case]["p50"], POUCHDB, delays[POUCHDB]["p50"], "ms", 2)
 
 
 def _cpu(cost: Figures) -> str:
     return " + ".join(f"{cost[name]:.2f}" for name in ("node", "database") if name in cost)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="Multiply every size by this.")
-    parser.add_argument("--no-peers", action="store_true", help="Leave PouchDB out.")
-    given = parser.parse_args()
-    plan, load = Plan(given.scale, not given.no_peers), os.getloadavg()[0]
-    lines, writes = entries_as_lines(plan.size(20_000)), plan.size(100)
-    rates, delays = [], {}
-    with closing(Postgres(durable=True)) as postgres:
-        for name, cluster in (("SQLite", None), ("PostgreSQL", postgres)):
-            for tenants, most_open in ((1, MANY), (MANY, MANY), (MANY, MANY // 10)):
-                say(case := f"{name}, {tenants}" + f", {most_open} open" * (most_open < tenants))
-                found = throughput(cluster, tenants, most_open, lines)
-                costs = [_cpu(found[kind]) for kind in ("write", "poll")]
-                speeds = [number(found[kind]["rate"]) for kind in ("write", "bulk")]
-                rates.append([case, *speeds, *costs, number(found["memory"])])
-                if most_open >= tenants:
-                    delays[case] = percentiles(latency(cluster, tenants, writes, lines))
-        if plan.peers:
-            peer = delays["PouchDB with CouchDB, 1"] = percentiles(pouchdb.latency(writes, PAUSE))
-        others = upkeep(postgres, plan.size(2000), lines)
-        [(version,)] = postgres.query("SHOW server_version")
-    heads = [
-        "Writes/s",
-        "Ops/s, 100 a request",
-        "CPU of a write, ms",
-        "CPU of a poll, ms",
-        "Node's memory, MB",
+def section(figures: Figures) -> str:
+    costs = figures["upkeep"]
+    heads = ["writes a second", "ops a second, 100 a request", "CPU of a write, ms", "CPU of a poll, ms"]
+    rates = [
+        [
+            case,
+            *(number(found[kind]["rate"]) for kind in ("write", "bulk")),
+            *(_cpu(found[kind]) for kind in ("write", "poll")),
+            number(found["memory"]),
+        ]
+        for case, found in figures["rates"].items()
     ]
-    print(f"{hardware()}, PostgreSQL {version}. Load: {load:.1f} before, {os.getloadavg()[0]:.1f} after.")
-    print(table(["Back end, tenants", *heads], rates), end="\n\n")
-    rows = [[case, number(delay["p50"]), number(delay["p99"])] for case, delay in delays.items()]
-    print(table(["Back end, tenants", "Median, ms", "p99, ms"], rows), end="\n\n")
-    print(table(["On PostgreSQL", "Cost"], others))
-    slowest = max(delay["p50"] for case, delay in delays.items() if case.startswith("PostgreSQL"))
-    return int(plan.peers and 2 * slowest > peer["p50"])
+    delays = [[case, *map(number, delay.values())] for case, delay in figures["delays"].items()]
+    others = [
+        [f"a heartbeat of one of {costs['streams']:,} idle streams: CPU, ms", _cpu(costs["heartbeat"])],
+        ["an idle stream: memory, kB", number(costs["stream_kb"])],
+        ["handing another node's write to a stream: the node's CPU, ms", f"{costs['delivery']:.2f}"],
+        ["filling a replica with 1,000 ops: CPU, ms", _cpu(costs["filling"])],
+        ["an op of 300 bytes of text: bytes in PostgreSQL", number(costs["stored_bytes"])],
+        ["the same op: bytes in a replica", number(costs["copied_bytes"])],
+    ]
+    return f"""## The server on SQLite and on PostgreSQL
 
+PostgreSQL {figures["version"]} has fsync on, and shares the cores with the nodes and the devices. {CLIENTS} clients send to
+one node. A write is one log entry in one request, and a poll is a sync with nothing new. On PostgreSQL, CPU time is the
+node's + the database's. With {MANY // 10} of {MANY} tenants open, every request opens its tenant.
 
-if __name__ == "__main__":
-    sys.exit(main())
+{table(["back end, tenants", *heads, "node's memory, MB"], rates)}
+
+Latency is timed as above, for {figures["writes"]} writes {PAUSE * 1000:.0f} ms apart. On PostgreSQL the two devices use different nodes. With
+{MANY} tenants, the others each hold a stream and together write {BACKGROUND_WRITES} times a second.
+
+{table(["back end, tenants", "p50, ms", "p99, ms"], delays)}
+
+{table(["on PostgreSQL", "cost"], others)}
+
+{sizing(list(figures["rates"].values())[-1], costs)}"""

@@ -102,7 +102,8 @@ def serve(
         app = create_app(server)
         started = {"url": url, "data": str(server.data), "database": "postgresql" if database else "sqlite"}
         text = f"Gears is serving {url} from {'PostgreSQL, with copies in ' * bool(database)}{server.data}"
-        logs.note("started", version=__version__, **dict[str, Any](started))
+        if not os.isatty(2):  # a person reads the same below
+            logs.note("started", version=__version__, **dict[str, Any](started))
         if (password := _make_owner(server)) and _prints_to_the_journal():
             text += "\nThe account is `owner`. Give it a password with `gears admin set-password`."
         elif password:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from functools import partial
 
 import pytest
 
@@ -20,7 +21,7 @@ def pages_heard(farm, act):
 
     async def hear():
         listeners = [Listener(device.id) for device in devices]
-        check = lambda: asyncio.to_thread(node.tenants.length, farm.account)
+        check = partial(asyncio.to_thread, node.tenants.length, farm.account)
         streams = [node.events.lengths(farm.account, check, listener) for listener in listeners]
 
         async def write(text):
