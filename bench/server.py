@@ -256,14 +256,16 @@ def section(figures: Figures) -> str:
     ]
     return f"""## The server on SQLite and on PostgreSQL
 
-PostgreSQL {figures["version"]} has fsync on, and shares the cores with the nodes and the devices. {CLIENTS} clients send to
-one node. A write is one log entry in one request, and a poll is a sync with nothing new. On PostgreSQL, CPU time is the
+PostgreSQL {figures["version"]} has fsync on, and shares the cores with the nodes and the devices.
+{CLIENTS} clients send to one node.
+A write is one log entry in one request, and a poll is a sync with nothing new. On PostgreSQL, CPU time is the
 node's + the database's. With {MANY // 10} of {MANY} tenants open, every request opens its tenant.
 
 {table(["back end, tenants", *heads, "node's memory, MB"], rates)}
 
-Latency is timed as above, for {figures["writes"]} writes {PAUSE * 1000:.0f} ms apart. On PostgreSQL the two devices use different nodes. With
-{MANY} tenants, the others each hold a stream and together write {BACKGROUND_WRITES} times a second.
+Latency is timed as above, for {figures["writes"]} writes {PAUSE * 1000:.0f} ms apart.
+On PostgreSQL the two devices use different nodes.
+With {MANY} tenants, the others each hold a stream and together write {BACKGROUND_WRITES} times a second.
 
 {table(["back end, tenants", "p50, ms", "p99, ms"], delays)}
 

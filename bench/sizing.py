@@ -34,8 +34,8 @@ def sizing(requests: Figures, upkeep: Figures) -> str:
     nodes, daily_ops = 10 * ceil(2 * on_nodes / 10), WRITES * 8 * 3600
     return f"""### Sizing for {DEVELOPERS:,} developers
 
-This is arithmetic on the figures above, and was not run at that size. It takes all of them as working at once, each with
-two devices under `gears run` and a write every 30 seconds, and every request as opening its tenant.
+This is arithmetic on the figures above, and was not run at that size. It takes all of them as working at once,
+each with two devices under `gears run` and a write every 30 seconds, and every request as opening its tenant.
 
 {table(["load", "a second", "cores on nodes", "cores on the database"], rows)}
 
@@ -44,8 +44,10 @@ A node is one process and uses about one core, so at half load that is {nodes} n
 {daily_ops * upkeep["stored_bytes"] / 1e9:.0f} GB in PostgreSQL, and no log is ever compacted. What gives way, in order:
 
 1. **Replicas, under round robin.** Every node ends up copying and folding every tenant:
-   {daily_ops * upkeep["copied_bytes"] / 1e9:.0f} GB a day on each. The table assumes [routing by token](postgresql.md#many-nodes).
-2. **One database's connections and notifications.** {nodes} nodes need up to {nodes * CONNECTIONS:,} connections, and each
+   {daily_ops * upkeep["copied_bytes"] / 1e9:.0f} GB a day on each.
+   The table assumes [routing by token](postgresql.md#many-nodes).
+2. **One database's connections and notifications.**
+   {nodes} nodes need up to {nodes * CONNECTIONS:,} connections, and each
    node hears of every write: {round(nodes * WRITES, -4):,.0f} messages a second, whose cost is not in the table.
 3. **The database's disk.**
 
