@@ -37,8 +37,8 @@ def joined_text(result: Json) -> str:
         lines.append(
             f"The workspace {result['workspace']} is here. Run `gears init` in each repository below it."
         )
-    if "wrote" in result:
-        lines.append(f"To commit: {', '.join(result['wrote'])}. The record is in .gears/, which git ignores.")
+    if "files" in result:
+        lines.append(f"Commit {', '.join(result['files'])}. The record is in .gears/, which git ignores.")
     lines += [
         f"{name} is a link that leads out of the project, so it was left as it is."
         for name in result.get("leftAlone", ())
@@ -49,11 +49,11 @@ def joined_text(result: Json) -> str:
         lines.append(f"Logged in to {result['server']} as the agent {result['agent']}.")
     else:
         lines.append(f"Acting as the agent {result['agent']}. Next: `gears status`.")
-    if "wrote" in result:
-        lines.append("`gears setup` connects your coding clients.")
     synced = result.get("sync", {})
     if "server" in synced or synced.get("conflicts") or synced.get("refusedFiles"):
         lines.append(sync_text(synced))
+    if "files" in result:
+        lines.append("`gears setup` connects your coding clients.")
     return "\n".join(lines)
 
 

@@ -179,9 +179,14 @@ def _children(card: Json) -> str:
 
 
 def _card_facts(card: Json) -> Json:
-    made = f"{minute(card['at'])} by {inline(card.get('agent', '?'))} in {inline(card.get('project', '?'))}"
+    who = f"by {inline(card.get('agent', '?'))} in {inline(card.get('project', '?'))}"
+    match card["cardData"]:
+        case {"imported": {"from": tracker}}:
+            made = f"{minute(card['at'])}, imported from {inline(tracker)} {who}"
+        case data:
+            made = f"{minute(card['at'])} {who}, source {inline(data['source'])}"
     return {
-        "Created": f"{made}, source {inline(card['cardData']['source'])}",
+        "Created": made,
         "Key": card.get("provisional")
         and "provisional; it gets a number at the next sync, and keeps working",
         "Parked": card.get("parked") and "the server refused a write to it: `gears parked list`",

@@ -1,7 +1,5 @@
 """Reading artifacts: their content, their revisions and the differences between those."""
 
-import binascii
-
 from gears_local.verbs.context import Context, choice, listing, present, sql_limit
 from gears_local.verbs.revisions import all_revisions, content_of, current_version, live_versions
 from gears_schemas import ids, names, times
@@ -74,6 +72,8 @@ def fetch_artifact(ctx: Context, *, name: str, revision: str | None = None) -> J
         result |= present(supersededBy=successors(ctx).get(ids.folded(name)))
     if (body := as_text(content)) is not None:
         return result | {"encoding": "utf-8", "body": body}
+    import binascii
+
     return result | {"encoding": "base64", "body": binascii.b2a_base64(content, newline=False).decode()}
 
 

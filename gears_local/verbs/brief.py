@@ -31,7 +31,7 @@ def get_brief(ctx: Context, *, card: str | None = None, budget: int = 16_000) ->
     """`text` is at most `budget` bytes (0: no limit), and ends by naming the parts in `cut`."""
     if 0 < budget < _LEAST_BUDGET:
         raise GearsError("invalid_input", f"A budget is 0, for none, or at least {_LEAST_BUDGET} bytes.")
-    parts = list(_card_parts(ctx, card) if card else _project_parts(ctx, budget // _LINE_BYTES))
+    parts = list(_card_parts(ctx, card)) if card else _project_parts(ctx, budget)
     blocks = [printable(f"## {part.name}\n{part.text.strip()}\n\n").encode() for part in parts]
     shares = [len(block) for block in blocks]
     if budget and (sum(shares) > budget or not all(part.whole for part in parts)):
@@ -78,13 +78,18 @@ def _cut(part: Part, block: bytes, share: int) -> str:
     return (heading + b"\n" + kept + b"\n\n").decode(errors="ignore")
 
 
-def _project_parts(ctx: Context, most_lines: int) -> Iterator[Part]:
-    if total := ctx.replica.value("SELECT count(*) FROM artifacts WHERE workspace = ?", ctx.workspace):
-        listed = [line for line in generated_index(ctx, most_lines).split("\n") if line.startswith("- ")]
-        yield Part(names.GENERATED_INDEX, "\n".join(listed), len(listed) == total)
-    for stem in names.BRIEFED:
-        for suffix in ("", *(f"-{project.name}" for project in ctx.scope())):
-            yield from _artifact_part(ctx, f"{stem}{suffix}.md")
+def _project_parts(ctx: Context, budget: int) -> list[Part]:
+    """The index comes first, and is read last: it gets what the rest leave, or else at most half."""
+    rest = list(_after_the_index(ctx, budget // _LINE_BYTES))
+    room = max(budget - sum(len(part.text.strip()) for part in rest), budget // 2)
+    most = budget and room // _LINE_BYTES + 1
+    listed = [line for line in generated_index(ctx, most).split("\n") if line.startswith("- ")]
+    return [Part(names.GENERATED_INDEX, "\n".join(listed), len(listed) != most), *rest] if listed else rest
+
+
+def _after_the_index(ctx: Context, most_lines: int) -> Iterator[Part]:
+    for name in names.briefed(project.name for project in ctx.scope()):
+        yield from _artifact_part(ctx, name)
     for limit in (most_lines // 16 or most_lines // 4, most_lines // 4):  # a few long entries fill the budget
         log = read_session(ctx, limit=limit)
         lines = "\n".join(map(record_text.entry_line, log["entries"]))

@@ -1,8 +1,10 @@
-"""An artifact's revisions: reading them, and the one way in which a new one is checked and written."""
+"""An artifact's revisions: reading them, and the one way in which a new one is checked and written.
+
+Shapes and Markdown load late, so that a read does not pay for them.
+"""
 
 from gears_local.verbs.context import Context, present
-from gears_local.verbs.shapes import Shape
-from gears_schemas import ids, limits, markdown, names, shapes
+from gears_schemas import ids, limits, names
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import artifacts
 
@@ -66,6 +68,9 @@ def check_content(
     ctx: Context, name: str, content: bytes, before: Json | None, may_rewrite: bool = False
 ) -> None:
     """The rules of the name's prefix. `before` is the revision that this one would replace."""
+    from gears_local.verbs.shapes import Shape
+    from gears_schemas import shapes
+
     check_size(name, len(content))
     kind = names.artifact_type(name)
     if kind == "adr" and before and not may_rewrite:
@@ -126,6 +131,8 @@ def described(name: str, content: bytes) -> Json:
 
 
 def _title(name: str, content: bytes) -> str | None:
+    from gears_schemas import markdown
+
     if not name.lower().endswith(_TITLED):
         return None
     return markdown.title_of(content[: 16 * limits.KB].decode("utf-8-sig", "replace"))[:120] or None
@@ -133,6 +140,8 @@ def _title(name: str, content: bytes) -> str | None:
 
 def _parsed_shape(name: str, content: bytes) -> Json | None:
     """A shape's revision carries it parsed, so that no later write has to load a YAML parser."""
+    from gears_schemas import shapes
+
     try:
         return shapes.parse_shape(name, content)[1] if names.artifact_type(name) == "shape" else None
     except GearsError:

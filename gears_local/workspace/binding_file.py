@@ -62,11 +62,9 @@ def checked_zone(name: str, source: object) -> str:
     return known[name.lower()]
 
 
-def write_binding(folder: Path, binding: Json) -> bool:
-    """Whether it had to be written. A file that already says this is left as it is, with its comments."""
-    if read_binding(folder) == binding:
-        return False
-    shown = {key: binding[key] for key in _KEYS if binding[key]}
-    heading = "# Binds this repository to its Gears project. Commit it.\n"
-    write_atomically(folder / BINDING_FILE, (heading + dump_yaml(shown)).encode())
-    return True
+def write_binding(folder: Path, binding: Json) -> None:
+    """A file that already says this is left as it is, with its comments."""
+    if read_binding(folder) != binding:
+        shown = {key: binding[key] for key in _KEYS if binding[key]}
+        heading = "# Binds this repository to its Gears project. Commit it.\n"
+        write_atomically(folder / BINDING_FILE, (heading + dump_yaml(shown)).encode())

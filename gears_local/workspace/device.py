@@ -1,5 +1,6 @@
 """What the verbs may ask of this device: its files, its git checkout, and how its sync stands."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from gears_local.verbs.record import Record
 from gears_local.workspace import credentials
 from gears_local.workspace.place import Place
 from gears_local.workspace.wake import is_daemon_running
+from gears_schemas import ids
 from gears_schemas.errors import Json
 from gears_schemas.times import SECOND
 
@@ -68,12 +70,17 @@ class LocalDevice:
             error=error,
         )
 
-    def may_hold_edits(self, only: tuple[str, ...] | None) -> bool:
-        """Whether a pass over these files could take something in. Asking costs less than loading one."""
+    def may_hold_edits(self, workspace: str, names: Iterable[str]) -> bool:
+        """Whether a pass could take in something of these artifacts. It does not list the folder, as one does."""
+        from gears_local.folder.disk import signature
         from gears_local.folder.ledger import Ledger
-        from gears_local.folder.survey import Survey
 
-        return bool(self.disk.staged() or Survey(self.disk, Ledger(self._record.replica.db), only).changed)
+        ledger, known = Ledger(self._record.replica.db), dict[str, str | None]()
+        for name in names:
+            entries = ledger.of(ids.artifact_id(workspace, name)).values()
+            known |= {name: None} | {entry.name: entry.signature for entry in entries}
+        changed = ((info := self.disk.stat(name)) and signature(info) != was for name, was in known.items())
+        return any(changed) or bool(self.disk.staged())
 
     def _unscanned(self) -> int:
         from gears_local.folder.ledger import Ledger

@@ -75,9 +75,9 @@ def init_project(
         _name_agent(workspace, agent)
         told = {}
         if instruct:
-            wrote = [BINDING_FILE] if write_binding(files, joining.binding_of(workspace, name)) else []
-            changed, left_alone = add_instructions(files)
-            told = present(wrote=wrote + changed or None, leftAlone=left_alone or None)
+            write_binding(files, joining.binding_of(workspace, name))
+            instructing, left_alone = add_instructions(files)
+            told = present(files=[BINDING_FILE, *instructing], leftAlone=left_alone or None)
         joined = _join(workspace, local)
         return joining.described(workspace, name) | joined | told
 
@@ -186,7 +186,8 @@ def _choose_home(replica: Replica, name: str, is_kept: bool, known: Json, filed:
 
 def _remote_projects(workspace: Workspace) -> list[Json]:
     """A job also learns its agent here, before it writes. It cannot begin without its server."""
-    server = server_at(workspace.replica.setting("server") or credentials.latest_url())
+    url = workspace.replica.setting("server") or credentials.latest_url()
+    server = server_at(url, *credentials.account_of(workspace.replica))
     if server is None:
         return []
     is_job = bool(credentials.from_environment())

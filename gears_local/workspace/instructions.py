@@ -41,22 +41,20 @@ def _appended(content: bytes, addition: bytes, newline: bytes, gap: bool = True)
 
 
 def add_instructions(folder: Path) -> tuple[list[str], list[str]]:
-    """The names of the files that were changed, and of those left alone as links to outside the project."""
+    """The names of the files that now instruct, and of those left alone as links to outside the project."""
     agents, claude = folder / "AGENTS.md", folder / "CLAUDE.md"
-    left = [path for path in (agents, claude) if leads_away(path)]
-    changed = [agents.name] if agents not in left and _add_block(agents) else []
+    left, instructing = [path.name for path in (agents, claude) if leads_away(path)], []
+    if agents.name not in left:
+        _add_block(agents)
+        instructing.append(agents.name)
     # Claude Code reads only CLAUDE.md once there is one.
-    if (
-        not left
-        and claude.exists()
-        and not claude.samefile(agents)
-        and _add_line(claude, IMPORT_LINE, gap=True)
-    ):
-        changed.append(claude.name)
-    return changed, [path.name for path in left]
+    if not left and claude.exists() and not claude.samefile(agents):
+        _add_line(claude, IMPORT_LINE, gap=True)
+        instructing.append(claude.name)
+    return instructing, left
 
 
-def _add_block(path: Path) -> bool:
+def _add_block(path: Path) -> None:
     content, newline = _read(path)
     if b"\0" in content:
         raise GearsError(
@@ -72,7 +70,6 @@ def _add_block(path: Path) -> bool:
     )
     if updated != content:
         write_atomically(path, updated)
-    return updated != content
 
 
 def ignore_in_git(checkout: Checkout) -> None:
@@ -81,9 +78,7 @@ def ignore_in_git(checkout: Checkout) -> None:
         _add_line(checkout.common_dir / "info" / "exclude", IGNORE_LINE, gap=False)
 
 
-def _add_line(path: Path, line: bytes, gap: bool) -> bool:
+def _add_line(path: Path, line: bytes, gap: bool) -> None:
     content, newline = _read(path)
-    if re.search(rb"(?m)^(\xef\xbb\xbf)?" + re.escape(line) + rb"\s*$", content):
-        return False
-    write_atomically(path, _appended(content, line, newline, gap))
-    return True
+    if not re.search(rb"(?m)^(\xef\xbb\xbf)?" + re.escape(line) + rb"\s*$", content):
+        write_atomically(path, _appended(content, line, newline, gap))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from gears_local.verbs.card_reading import card_json
 from gears_local.workspace.wake import is_daemon_running
 from gears_schemas.errors import GearsError, Json
 
@@ -39,12 +40,11 @@ def with_its_key(workspace: "Workspace", card: Json) -> Json:
     deadline = time.monotonic() + KEY_SECONDS * is_connected
     while True:
         since = workspace.replica.log.newest()
-        with workspace.replica.read():
-            if "keys" in workspace.replica.entity(card["id"]).extra:
-                break
+        with workspace.reading() as ctx:
+            if "keys" in (entity := ctx.replica.entity(card["id"])).extra:
+                return card_json(ctx, entity) | {"offered": card["offered"]}
         if time.monotonic() >= deadline or not await_change(workspace, since, deadline, pull=False):
             return card
-    return workspace.run("read_card", {"key": card["id"]}) | {"offered": card["offered"]}
 
 
 def claim(workspace: "Workspace", given: Json) -> Json:
@@ -64,9 +64,8 @@ def claim(workspace: "Workspace", given: Json) -> Json:
                 continue
             if refusal.code not in ("none_ready", "claimed") or time.monotonic() >= deadline:
                 raise
-            await_change(
-                workspace, since, min(deadline, time.monotonic() + 1)
-            )  # claims also lapse unannounced
+            # Not for long, since claims also lapse unannounced.
+            await_change(workspace, since, min(deadline, time.monotonic() + 1))
             continue
         try:
             return _confirmed(workspace, card) if is_online else card

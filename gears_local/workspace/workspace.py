@@ -178,10 +178,11 @@ class Workspace:
 
                 verb.arguments(given)
                 return waiting.claim(self, given) if name == "claim_card" else waiting.wait_desk(self, given)
-            if name in _USE_FILES:
+            if verb.effect == registry.FILES:
                 named = (str(given[key]) for key in ("name", "to", "supersedes") if key in given)
-                only = names.BRIEFED if name == "get_brief" else tuple(map(ids.folded, named)) or None
-                return self._with_files(only, name not in _READ_FILES, lambda: self.run(name, given))
+                return self._with_files(tuple(map(ids.folded, named)) or None, lambda: self.run(name, given))
+            if name in _READ_FILES:
+                self._take_in_edits(verb.arguments(given).get("name"))
             result = self.run(name, given)
         if name == "create_card" and result.get("provisional"):
             from gears_local.workspace import waiting
@@ -205,7 +206,7 @@ class Workspace:
         self.keep_up()
         with self.as_a_job(True):
             if any(type(line) is dict and str(line.get("verb")) in _USE_FILES for _, line in numbered):
-                return self._with_files(None, True, run)
+                return self._with_files(None, run)
             return run()
 
     @contextmanager
@@ -237,20 +238,28 @@ class Workspace:
         if self.replica.db.connection.total_changes != before:
             wake(self.place.gearbox)
 
-    def _with_files(self, only: tuple[str, ...] | None, writes: bool, run: Callable[[], Json]) -> Json:
+    def _take_in_edits(self, name: str | None) -> None:
+        """Before a read of that artifact; or, with none, of those in a brief."""
+        projects = (project for (project,) in self.replica.db.rows("SELECT name FROM projects"))
+        wanted = [
+            one for one in ([name] if name else names.briefed(projects)) if not names.artifact_name_fault(one)
+        ]
+        if self.device.may_hold_edits(ids.named(ids.WORKSPACE, self.caller.workspace), wanted):
+            with self._waking():
+                self.folder.run(tuple(map(ids.folded, wanted)), write=False, patient=True)
+
+    def _with_files(self, only: tuple[str, ...] | None, run: Callable[[], Json]) -> Json:
         """† Scan first, so that a hand edit is never passed over, and nothing unseen is replaced."""
-        if not (writes or self.device.may_hold_edits(only)):
-            return run()
         with self._waking(), self.folder.lock:
-            self.folder.run(only, write=False, patient=not writes)
+            self.folder.run(only, write=False)
             result = run()
-            if not writes:
-                return result
             try:
                 refused = self.folder.run(only).refused
-            except OSError as error:
+            except (OSError, GearsError) as error:  # a failure would invite a retry, which doubles an append
+                cause = error.strerror if isinstance(error, OSError) else error.code
+                advice = "`gears sync` writes it, or says why not."
                 return result | {
-                    "warning": f"It is saved, but its file could not be written: {error.strerror}."
+                    "warning": f"It is saved, but its file could not be written: {cause}. {advice}"
                 }
         if reason := refused.get(result.get("name", "")):
             result["warning"] = (

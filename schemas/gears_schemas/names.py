@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from itertools import count
 
 from gears_schemas import limits
@@ -10,7 +11,6 @@ from gears_schemas.ids import folded
 
 PREFIXES = ("adr", "story", "idea", "index", "free", "shape")
 GENERATED_INDEX = "index--artifacts.md"
-BRIEFED = ("free--index", "free--context", "free--memory", "free--instructions")  # how their names begin
 
 _UNSAFE = frozenset('/\\:*?"<>|')
 _SCRATCH_ENDINGS = (
@@ -28,6 +28,16 @@ _SCRATCH_ENDINGS = (
 
 def artifact_type(name: str) -> str:
     return name.partition("--")[0].lower()
+
+
+def briefed(projects: Iterable[str]) -> list[str]:
+    """The artifacts that a brief gives, in its order."""
+    endings = ["", *(f"-{project}" for project in projects)]
+    return [
+        f"free--{topic}{end}.md"
+        for topic in ("index", "context", "memory", "instructions")
+        for end in endings
+    ]
 
 
 def _is_unprintable(text: str) -> bool:

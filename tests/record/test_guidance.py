@@ -120,8 +120,7 @@ def test_a_terminal_shows_local_times(gears, monkeypatch):
 
 def test_init_names_what_to_commit_and_a_clone_is_told_what_it_lacks(lab):
     machine = lab.machine("laptop")
-    assert machine.json("init", "--project", "web")["wrote"] == [".gears.yaml", "AGENTS.md"]
-    assert "wrote" not in machine.json("init")
+    assert machine.json("init", "--project", "web")["files"] == [".gears.yaml", "AGENTS.md"]
     clone = lab.machine("clone")
     (clone.path / ".gears.yaml").write_text("project: web\nserver: true\n")
     assert "not set up on this machine" in clone.json("status", code=1)["error"]["message"]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from gears_schemas.errors import GearsError
 from tests.record.support import DECISION, SHAPED, Cli, keys
 from tests.support.lab import eventually
 
@@ -99,3 +100,13 @@ def test_links_follow_a_renamed_artifact(solo):
     assert solo.fetch_artifact(name="adr--first.md")["supersededBy"] == "adr--b.md"
     solo.sync()
     assert solo.digest() and set(solo.files()) == {"adr--b.md", "adr--first.md"}
+
+
+def test_a_save_that_is_in_the_record_succeeds_though_the_pass_after_it_fails(solo, monkeypatch):
+    def scan_only(_only, write=True):
+        if write:
+            raise GearsError("locked", "Nothing was written.")
+
+    monkeypatch.setattr(solo.folder, "run", scan_only)
+    assert "It is saved" in solo.save_artifact(name="free--a.md", body="once", append=True)["warning"]
+    assert solo.fetch_artifact(name="free--a.md")["body"] == "once"
