@@ -79,7 +79,9 @@ def bearer(request: Request) -> Device:
     device = server_of(request).accounts.device_for(token.strip()) if scheme.lower() == "bearer" else None
     if device is None or device.kind != "device":
         raise GearsError(
-            "unauthorized", "This device's token was revoked or has expired. Run `gears login` again."
+            "unauthorized",
+            "The server does not know this device's token: it was revoked, has expired, or was lost in a restore. "
+            f"Run `gears login {server_of(request).public_url or 'URL'}`.",
         )
     request.scope["account"] = device.account  # for the log
     return device

@@ -35,11 +35,11 @@ def ask_server(method: str, path: str, body: Json | None = None) -> Json:
 
 @command(example="gears login https://gears.example.com")
 @click.argument("url")
-@click.option("--user", default="owner", show_default=True, help="The account on the server.")
+@click.option("--user", help="The account on the server; by default this workspace's, or else owner.")
 @click.option("--password-stdin", is_flag=True, help="Read the password from stdin.")
 @click.option("--insecure", is_flag=True, help="Allow plain http to another machine.")
 @click.option("--move", is_flag=True, help="Carry this workspace over from another server or account.")
-def login(url: str, user: str, password_stdin: bool, insecure: bool, move: bool) -> int:
+def login(url: str, user: str | None, password_stdin: bool, insecure: bool, move: bool) -> int:
     """Log this device in. Inside a workspace, join the server with all that it holds."""
     from gears_local.sync.http import checked_url
     from gears_local.workspace.login import log_in
@@ -49,7 +49,8 @@ def login(url: str, user: str, password_stdin: bool, insecure: bool, move: bool)
     result = asking_which_project(
         lambda: log_in(Path(), url, user, password, options().agent, insecure, move)
     )
-    emit(result, joined_text)
+    then = "`gears run` keeps it in sync." if "sync" in result else "Next: `gears init` in a repository."
+    emit(result, f"{joined_text(result)}\n{then}")
     return sync_exit_code(result["sync"]) if "sync" in result else 0
 
 
@@ -74,9 +75,10 @@ def list_(limit: int) -> None:
     devices = ask_server("GET", "/v1/devices")["devices"]
     shown = devices[: limit or None]
     lines = [
-        f"{one['id'][:8]}  {one['kind']:6}  {one_line(one['agent'])}  {one_line(one.get('host', ''))}  "
-        f"seen {one['lastSeen'][:16]}"
-        + (f"  until {one['expires'][:16]}" if "expires" in one else "")
+        f"{one['id'][:8]}  {one['kind']:6}  as {one_line(one['agent'])}"
+        + (f"  on {one_line(one['host'])}" if one.get("host") else "")
+        + f"  seen {one['lastSeen'][:16]}Z"
+        + (f"  until {one['expires'][:16]}Z" if "expires" in one else "")
         + "  (this device)" * one["current"]
         for one in shown
     ]

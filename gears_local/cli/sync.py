@@ -1,5 +1,6 @@
 """`gears sync` and `gears parked`."""
 
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -49,13 +50,19 @@ def sync_text(result: Json) -> str:
     if result["parked"]:
         lines.append(f"The server refused {count(result['parked'], 'op')}. See `gears parked list`.")
     lines += [
-        f"Conflict: {name}. The other version is in {name}.conflict; end it with `gears artifact resolve`."
+        f"Conflict: {name}. The other version is in {name}.conflict. "
+        f"To end it: `gears artifact resolve {shlex.quote(name)} --merge`."
         for name in result["conflicts"]
     ]
     lines += [
         f"Kept: {name} was deleted on one device and edited on another."
         for name in result["keptDespiteDelete"]
     ]
+    lines += [
+        f"Clash: two devices changed one field of {key}. `gears card read {key}` shows both values."
+        for key in result.get("newClashes", ())
+    ]
+    lines += [f"{one['card']}: {one_line(one['text'], 300)}" for one in result.get("notices", ())]
     lines += [f"Put back: {name} held an old revision, which is no edit." for name in result["rewound"]]
     lines += [f"Not saved: {file['reason']}" for file in result["refusedFiles"]]
     return "\n".join(lines)
@@ -69,7 +76,13 @@ def sync_exit_code(result: Json) -> int:
 def sync() -> int:
     """Scan the artifact files, push, pull, and write the files."""
     with workspace() as opened, progress_bar("Syncing") as progress:
+        before = opened.replica.log.newest()
         result = opened.sync(progress)
+        if result["pulled"]:
+            from gears_local.sync.news import news_since
+
+            with opened.reading() as ctx:
+                result |= news_since(ctx, before)
     emit(result, sync_text)
     return sync_exit_code(result)
 

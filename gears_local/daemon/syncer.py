@@ -13,6 +13,7 @@ from gears_local.daemon.watcher import watch
 from gears_local.store.schema import VIEWS_VERSION
 from gears_local.sync.stream import News, listen, take_pages
 from gears_local.workspace import Workspace
+from gears_local.workspace.credentials import account_of
 from gears_local.workspace.link import server_at
 from gears_local.workspace.wake import pipe_in, wake
 from gears_schemas import ids, names
@@ -47,12 +48,16 @@ class Syncer:
         self._deafen = threading.Event()
         self._listen()
 
+    def _login(self) -> tuple[str | None, str | None, str | None]:
+        replica = self._workspace.replica
+        return replica.setting("server"), *account_of(replica)
+
     def _listen(self) -> None:
         """To the server that the replica names now, in place of any before it."""
         self._deafen.set()
-        self._deafen, url = threading.Event(), self._workspace.replica.setting("server")
-        self._url: str | None = url
-        listening = lambda: server_at(url), self._telling(self._announcements), self._deafen
+        self._deafen = threading.Event()
+        self._heard = login = self._login()
+        listening = lambda: server_at(*login), self._telling(self._announcements), self._deafen
         threading.Thread(target=listen, args=listening, daemon=True).start()
 
     def close(self) -> None:
@@ -77,7 +82,7 @@ class Syncer:
 
     def step(self) -> None:
         """Do whatever is due. A failure is said once, and tried again."""
-        if self._workspace.replica.setting("server") != self._url:
+        if self._login() != self._heard:
             self._listen()
         with self._reporting("news"):
             self._hear()

@@ -1,10 +1,12 @@
 """This device's tokens. They live outside every workspace, and each goes only to the server that issued it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import orjson
 
+from gears_local.store.replica import Replica
 from gears_local.system.files import write_atomically
 from gears_local.system.home import make_user_folder, user_folder
 from gears_local.system.locks import FileLock
@@ -14,7 +16,7 @@ _FILE = "credentials.json"
 
 
 def _load() -> dict[str, Json]:
-    """Logins by server address, the most recent last."""
+    """Logins, the most recent last. A key is a server's address, then perhaps a space and an account."""
     path = user_folder() / _FILE
     try:
         return dict(orjson.loads(path.read_bytes())["servers"])
@@ -24,28 +26,49 @@ def _load() -> dict[str, Json]:
         raise GearsError("damaged", f"{path} is damaged. Remove it, and run `gears login` again.") from error
 
 
-def _change(change: Callable[[dict[str, Json]], object]) -> None:
+@contextmanager
+def _changing() -> Iterator[dict[str, Json]]:
     folder = make_user_folder()
     with FileLock(folder / "credentials.lock"):
-        logins = _load()
-        change(logins)
+        yield (logins := _load())
         write_atomically(folder / _FILE, orjson.dumps({"servers": logins}), 0o600)
 
 
+def _address(key: str) -> str:
+    return key.partition(" ")[0]
+
+
+def _drop(logins: dict[str, Json], url: str, field: str, value: str) -> None:
+    for key in [key for key, login in logins.items() if (_address(key), login.get(field)) == (url, value)]:
+        del logins[key]
+
+
 def keep(url: str, login: Json) -> None:
-    _change(lambda logins: (logins.pop(url, None), logins.update({url: login})))
+    """In place of this account's earlier login there. Those of other accounts stay."""
+    with _changing() as logins:
+        _drop(logins, url, "user", login["user"])
+        logins[f"{url} {login['user']}"] = login
 
 
-def forget(url: str) -> None:
-    _change(lambda logins: logins.pop(url, None))
+def forget(url: str, token: str) -> None:
+    with _changing() as logins:
+        _drop(logins, url, "token", token)
 
 
-def login_at(url: str) -> Json | None:
-    return _load().get(url)
+def login_at(url: str, user: str | None = None, log: str | None = None) -> Json | None:
+    """That account's login. With none named, the one for that log, or else the latest."""
+    logins = [login for key, login in reversed(_load().items()) if _address(key) == url]
+    fitting = (login for login in logins if user in (None, login.get("user")))
+    return max(fitting, key=lambda login: login.get("log") == log, default=None)
+
+
+def account_of(replica: Replica) -> tuple[str | None, str | None]:
+    """What `login_at` needs, so that a workspace's ops never go to another account of its server."""
+    return replica.setting("user"), replica.setting("log")
 
 
 def latest_url() -> str | None:
-    return next(reversed(_load()), None)
+    return next(map(_address, reversed(_load())), None)
 
 
 def default_agent() -> str | None:

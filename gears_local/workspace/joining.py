@@ -53,6 +53,8 @@ def described(workspace: "Workspace", name: str) -> Json:
 def join(workspace: "Workspace", url: str) -> Json:
     """From here on the server decides keys and claims. Everything held goes along."""
     with workspace.replica.write():
+        if login := credentials.login_at(url, *credentials.account_of(workspace.replica)):
+            workspace.replica.set("user", login.get("user"))
         workspace.replica.set("server", url)
         workspace.replica.set("has_server", 1)
     return {"server": url, "sync": workspace.sync()}

@@ -21,9 +21,9 @@ PATIENCE_SECONDS = 30
 LOG_IN = "Run `gears login URL`."
 
 
-def server_at(url: str | None) -> "Server | None":
+def server_at(url: str | None, user: str | None = None, log: str | None = None) -> "Server | None":
     """A new connection with this device's token for that address. A job's address and token come first."""
-    login = credentials.login_at(url) if url else None
+    login = credentials.login_at(url, user, log) if url else None
     found = credentials.from_environment() or (url and login and (url, login["token"]))
     if not found:
         return None
@@ -46,7 +46,7 @@ class Link:
     def server(self, timeout: float = PATIENCE_SECONDS) -> "Server | None":
         """None for a workspace that has never had one. The connection is kept while its token is current."""
         url = self._replica.setting("server")
-        fresh = server_at(url)
+        fresh = server_at(url, *credentials.account_of(self._replica))
         if fresh is None:
             if not self._replica.setting("has_server"):
                 return None

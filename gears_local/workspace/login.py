@@ -16,13 +16,13 @@ from gears_schemas.errors import GearsError, Json
 def log_in(
     folder: Path,
     url: str,
-    user: str,
+    user: str | None,
     password: str,
     agent: str | None = None,
     insecure: bool = False,
     move: bool = False,
 ) -> Json:
-    """Inside a workspace, this also joins the server with all that the workspace holds."""
+    """Inside a workspace, this also joins the server with all that it holds, and `user` is by default its own."""
     url = checked_url(url, insecure)
     if credentials.from_environment():
         raise GearsError(
@@ -30,7 +30,12 @@ def log_in(
         )
     with bound_workspace(folder, agent) or contextlib.nullcontext() as workspace:
         label = identity.device_agent(agent, workspace.replica.setting("agent") if workspace else None)
-        request = {"user": user, "password": password, "agent": names.checked_label(label, "an agent")}
+        own = credentials.account_of(workspace.replica)[0] if workspace and not move else None
+        request = {
+            "user": user or own or "owner",
+            "password": password,
+            "agent": names.checked_label(label, "an agent"),
+        }
         with contextlib.closing(Server(url)) as server:
             login = server.json("POST", "/v1/login", request | {"host": host_name()})
         if not isinstance(login.get("token"), str):
@@ -42,7 +47,7 @@ def log_in(
                 "other_log",
                 "This workspace synced with another server or account. To carry it over to this one, add --move.",
             )
-        earlier = credentials.login_at(url)
+        earlier = credentials.login_at(url, login["user"])
         credentials.keep(url, login)
         if earlier:
             _revoke(Server(url, earlier["token"]))
@@ -50,6 +55,7 @@ def log_in(
         if workspace is None:
             return result
         with workspace.replica.write():
+            workspace.replica.set("user", login["user"])
             if agent:
                 workspace.replica.set("agent", login["agent"])
             if is_other_log:  # all that it holds is offered to the new log, in the same step as its address
@@ -66,11 +72,11 @@ def _revoke(server: Server) -> None:
 
 def current_server(folder: Path) -> Server:
     """The server of this workspace, or outside one that of the latest login."""
-    place, url = find_place(folder), None
-    if place:
+    server = server_at(credentials.latest_url())
+    if place := find_place(folder):
         with Workspace(place) as workspace:
-            url = workspace.replica.setting("server")
-    server = server_at(url or credentials.latest_url())
+            if url := workspace.replica.setting("server"):
+                server = server_at(url, *credentials.account_of(workspace.replica))
     if server is None:
         raise GearsError("not_logged_in", f"This device is not logged in. {LOG_IN}")
     return server
@@ -84,6 +90,6 @@ def log_out(folder: Path) -> Json:
         except GearsError as error:
             if error.code != "unauthorized":
                 raise
-    if not credentials.from_environment():  # the token that was revoked is then the job's
-        credentials.forget(server.url)
+    if server.token and not credentials.from_environment():  # a job's token is in no file
+        credentials.forget(server.url, server.token)
     return {"server": server.url, "loggedOut": True}

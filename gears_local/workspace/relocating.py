@@ -77,7 +77,9 @@ def _place_project(workspace: Workspace, name: str, home: str) -> None:
 
 def _move_in_place(own: Workspace, project: str, name: str) -> None:
     with contextlib.suppress(Unreachable):
-        if server := server_at(own.replica.setting("server") or credentials.latest_url()):
+        if server := server_at(
+            own.replica.setting("server") or credentials.latest_url(), *credentials.account_of(own.replica)
+        ):
             joining.join(own, server.url)
     with own.reading() as ctx:
         known = {ids.folded(p.workspace_name): p.workspace_name for p in ctx.projects.values()}
