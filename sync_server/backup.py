@@ -44,15 +44,24 @@ def back_up(server: Server, target: Path, skip_damaged: bool = False) -> Json:
                     )
                     raise GearsError("damaged", message) from error
                 del accounts[name]
+        size = sum(path.stat().st_size for path in draft.iterdir())
         (draft / MANIFEST).write_bytes(orjson.dumps({"format": FORMAT, "accounts": accounts}))
         for path in (*draft.iterdir(), draft):
-            fd = os.open(path, os.O_RDONLY)
-            os.fsync(fd)
-            os.close(fd)
+            flush(path)
         os.replace(draft, target)
+        flush(draft.parent)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return {"backup": str(target), "accounts": list(accounts)}
+    return {"backup": str(target), "accounts": list(accounts), "bytes": size}
+
+
+def flush(path: Path) -> None:
+    """Make a file, or a folder's list of names, last through a power cut."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
 
 
 def read_manifest(source: Path) -> dict[str, str]:

@@ -99,7 +99,7 @@ def backup(target: Path, data: Path, database: str | None) -> None:
 
     with existing_server(data, database) as server:
         result = back_up(server, target)
-    emit(result, f"Backed up {', '.join(result['accounts'])} to {target}.")
+    emit(result, f"Backed up {', '.join(result['accounts'])} to {target}: {result['bytes']:,} bytes.")
 
 
 @admin.command(example="gears admin restore ~/backups/gears-2027-01-31 --data ~/gears-data")
@@ -117,7 +117,12 @@ def restore(source: Path, data: Path, database: str | None) -> None:
     backup.read_manifest(source)
     with closing(Server(data, database=database)) as server:
         result = backup.restore(server, source)
-    lines = [f"Restored {', '.join(result['accounts'])}. Sync each device to bring back what came later."]
+    then = (
+        "Sync each device"
+        if "replaced" in result
+        else "Start the server, and `gears login URL` on each device,"
+    )
+    lines = [f"Restored {', '.join(result['accounts'])}. {then} to bring back what came later."]
     lines += [f"What it replaced is kept in {result['replaced']}."] if "replaced" in result else []
     lines += [
         f"The record of {name} could not be read, so no backup of it is there."
@@ -132,15 +137,16 @@ def restore(source: Path, data: Path, database: str | None) -> None:
 @database_option
 def migrate(data: Path, database: str | None) -> None:
     """Move a stopped server's data from SQLite into an empty PostgreSQL database. Devices stay logged in."""
-    from sync_server.server import REPLICAS
+    from sync_server.server import ACCOUNTS_FILE, REPLICAS
 
     if not database:
         raise UsageError("Name the database to move into, with --database or GEARS_DATABASE.")
-    if (data / REPLICAS).exists():
+    if not (data / REPLICAS).exists():
+        _require_sqlite_data(data)
+    elif not (data / ACCOUNTS_FILE).exists():
         raise GearsError(
             "not_found", f"The server of {data} is already on PostgreSQL. There is nothing to move."
         )
-    _require_sqlite_data(data)
 
     from sync_server.postgres.moving import move_to_postgres
 

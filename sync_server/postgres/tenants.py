@@ -2,17 +2,18 @@
 
 import os
 import threading
+import time
 from functools import partial
 from pathlib import Path
 
 import psycopg
 
 from gears_local.verbs.writer import World
-from gears_schemas import limits
 from gears_schemas.errors import GearsError
 from sync_server import logs
 from sync_server.events import Events
-from sync_server.postgres.connections import Address, Connection, Pool, reason
+from sync_server.postgres.connections import Address, Pool, reason
+from sync_server.postgres.erasing import erase
 from sync_server.postgres.follower import Follower
 from sync_server.postgres.log import CHANNEL, SharedLog
 from sync_server.postgres.schema import VACUUMING_LOCK
@@ -20,7 +21,7 @@ from sync_server.tenants import Tenant, Tenants
 
 _CONNECTIONS = 8
 _SWEEP_SECONDS = 60
-_REWRITE_UP_TO = 32 * limits.MB  # a rewrite holds up every tenant, and this much takes a fraction of a second
+_REST = 10  # times as long as an erasing took, before the next
 
 
 class Followers(Tenants):
@@ -30,6 +31,7 @@ class Followers(Tenants):
         self._pool = Pool(address, _CONNECTIONS)
         self._node = os.urandom(4).hex()
         self._swept: dict[str, int] = {}  # how many of each account's purges this node has followed
+        self._rested_at = 0.0
         self._sweep_due = threading.Event()
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._listen, self._sweep)]
         for thread in self._threads:
@@ -74,7 +76,8 @@ class Followers(Tenants):
     def _sweep(self) -> None:
         """Carry each redaction and restore into replicas that nobody is asking for, and into the table's file."""
         while not self._closing.is_set():
-            self._sweep_due.wait(_SWEEP_SECONDS)
+            rest = self._rested_at - time.monotonic()
+            self._sweep_due.wait(min(rest, _SWEEP_SECONDS) if rest > 0 else _SWEEP_SECONDS)
             self._sweep_due.clear()
             try:
                 with self._pool.connection() as connection:
@@ -84,10 +87,23 @@ class Followers(Tenants):
                     if self._swept.get(account) != purges and not self._closing.is_set():
                         self._follow_purge(account, purges)
                 if due := [(account, purges) for account, purges, vacuumed in purged if vacuumed < purges]:
-                    with self._address.connect() as connection:
-                        _vacuum(connection, due)
+                    self._erase(due)
             except (GearsError, psycopg.Error) as error:
                 logs.warn("sweep_failed", error)
+
+    def _erase(self, due: list[tuple[str, int]]) -> None:
+        """One node at a time, and with rests, so that a stream of redactions cannot keep the database copying."""
+        if (start := time.monotonic()) < self._rested_at:
+            return
+        with self._address.connect() as connection:
+            if not connection.execute("SELECT pg_try_advisory_lock($1)", [VACUUMING_LOCK]).fetchall()[0][0]:
+                return
+            try:
+                erase(connection)
+            finally:
+                self._rested_at = start + (1 + _REST) * (time.monotonic() - start)
+            connection.cursor().executemany("UPDATE tenants SET vacuumed = $2 WHERE account = $1", due)
+        logs.note("vacuumed")
 
     def _follow_purge(self, account: str, purges: int) -> None:
         try:
@@ -105,18 +121,3 @@ class Followers(Tenants):
             thread.join(5)  # a long VACUUM is left to PostgreSQL
         super().close()
         self._pool.close()
-
-
-def _vacuum(connection: Connection, due: list[tuple[str, int]]) -> None:
-    """Only a rewrite takes old bytes out of the table's file. A plain VACUUM frees them to be written over."""
-    sql = "SELECT pg_try_advisory_lock($1), pg_total_relation_size('ops')"
-    [(is_ours, size)] = connection.execute(sql, [VACUUMING_LOCK]).fetchall()
-    if not is_ours:
-        return
-    is_small = size <= _REWRITE_UP_TO
-    if is_small:
-        # Writes queue behind a rewrite that waits, as it would for pg_dump. The next sweep tries again.
-        connection.execute("SET lock_timeout = '1s'")
-    connection.execute("VACUUM FULL ops" if is_small else "VACUUM ops")
-    connection.cursor().executemany("UPDATE tenants SET vacuumed = $2 WHERE account = $1", due)
-    logs.note("vacuumed", rewritten=is_small)

@@ -11,7 +11,7 @@ import pytest
 from gears_schemas import wire
 from gears_schemas.errors import GearsError
 from sync_server.backup import back_up, restore
-from sync_server.postgres import connections
+from sync_server.postgres import connections, erasing
 from sync_server.postgres.log import SharedLog
 from sync_server.server import Server
 from tests.server.farm import CHAT, files_holding, refusal
@@ -181,15 +181,35 @@ def test_a_redacted_body_leaves_the_table_and_its_file_and_a_node_that_was_down(
     eventually(lambda: not files_holding(secret, down.data))
 
 
-def test_a_large_table_is_vacuumed_but_not_rewritten(farm, postgres, monkeypatch):
-    monkeypatch.setattr("sync_server.postgres.tenants._REWRITE_UP_TO", 0)
-    state = "SELECT pg_relation_filenode('ops'), vacuumed FROM tenants"
-    [(file, _)] = postgres.query(state, url=farm.database)
-    farm.laptop.log("the key is sk-live-large")
+def test_a_large_table_is_erased_too_while_tenants_write_and_redact(farm, postgres, monkeypatch):
+    secrets, swap, catch_up = ["sk-live-large", "sk-live-later"], erasing._swap, erasing._catch_up
+    swapped, meanwhile = [], [("add_session_entry", ENTRY)] * 2
+    meanwhile[0] = "redact_text", {"text": secrets[1], "confirm": True}
+
+    def disturbed(connection, copied):
+        copied = catch_up(connection, copied)
+        if meanwhile:
+            farm.tenant.call(CHAT, *meanwhile.pop(0))
+        return copied
+
+    monkeypatch.setattr(erasing, "_IN_PLACE_UP_TO", 0)
+    monkeypatch.setattr(erasing, "_catch_up", disturbed)
+    monkeypatch.setattr(erasing, "_swap", lambda connection: swapped.append(swap(connection)))
+    postgres.query("GRANT SELECT ON ops TO PUBLIC", url=farm.database)
+    farm.laptop.log(" and ".join(secrets))
     farm.laptop.sync()
-    farm.laptop.redact_text(text="sk-live-large", confirm=True)
+    farm.laptop.redact_text(text=secrets[0], confirm=True)
     farm.laptop.sync()
-    eventually(lambda: postgres.query(state, url=farm.database) == [(file, 1)])
+    eventually(lambda: postgres.query("SELECT vacuumed FROM tenants", url=farm.database) == [(2,)])
+
+    postgres.query("CHECKPOINT")
+    assert not any(files_holding(secret, postgres.data / "base") for secret in secrets)
+    assert len(swapped) >= 2
+    assert postgres.query("SELECT has_table_privilege('public', 'ops', 'SELECT')", url=farm.database)[0][0]
+    farm.laptop.log("afterwards")
+    farm.laptop.sync()
+    entries = farm.at(farm.node()).call(CHAT, "read_session", {"all": True})["entries"]
+    assert sorted(entry["text"] for entry in entries) == ["[redacted] and [redacted]", "afterwards", "maybe"]
 
 
 def test_a_node_that_freezes_in_a_write_loses_the_lock_and_the_write(farm, monkeypatch):
