@@ -10,6 +10,7 @@ from gears_local.verbs.writer import Writer
 from gears_schemas import limits, wire
 from gears_schemas.errors import GearsError, Json
 from gears_schemas.folds import claims
+from gears_schemas.merge import text
 from gears_schemas.op import REDACT, Op
 from gears_schemas.parking import Refused, depends_on
 from gears_schemas.redaction import target_of
@@ -41,7 +42,7 @@ def exchange(tenant: Tenant, page: bytes) -> bytes:
     except _Stopped as stop:
         stopped: Json = stop.args[0]
         return wire.pack(lambda _: stopped, [])[0]
-    return answer.packed(wire.request_id(page))
+    return answer.packed(text(envelope.get("request"), "")[:64])
 
 
 def _has_lapsed_claims(tenant: Tenant) -> bool:

@@ -104,12 +104,16 @@ class Exchange:
     def _ask(self, cursor: Cursor, page: list[Raw], **asking: Any) -> Reply:
         """† Every request carries the cursor. It touches no database, so it can run beside a store."""
         lines = [wire.line(*row[1:]) for row in page]
-        envelope = asking | {"cursor": cursor.to_json()}
+
+        def envelope(count: int) -> Json:
+            request = page[0][1][:6] + page[count - 1][1][:6] if count else ""
+            return asking | {"cursor": cursor.to_json(), "request": request}
+
         while True:
-            packed, count = wire.pack(lambda _: envelope, lines, self.page_bytes)
+            packed, count = wire.pack(envelope, lines, self.page_bytes)
             if count < len(lines):
                 del lines[whole_transactions(page, count) :]
-                packed, count = wire.pack(lambda _: envelope, lines, self.page_bytes)
+                packed, count = wire.pack(envelope, lines, self.page_bytes)
             try:
                 answer = self._transport.exchange(packed)
             except GearsError as error:
@@ -127,7 +131,7 @@ class Exchange:
             except GearsError as error:
                 raise error if error.code == "version" else _garbled(error.message) from None
             # Taken for this one's, another's reply would hide a refusal, and its dependants would be sent.
-            if reply.envelope.get("request") not in (None, wire.request_id(packed)):
+            if reply.envelope.get("request") not in (None, envelope(count)["request"]):
                 raise _garbled("It answers another request.")
             return reply
 

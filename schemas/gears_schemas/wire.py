@@ -40,11 +40,6 @@ class Cursor(NamedTuple):
         raise GearsError("malformed_page", "A cursor needs a log, a seq and a hex digest.")
 
 
-def request_id(page: bytes) -> str:
-    """What a reply calls the request that it answers."""
-    return blake3(page).hexdigest(4)
-
-
 def chain(digest: bytes, op_ids: Iterable[str]) -> list[bytes]:
     """The log's digest after each of these ops in turn."""
     digests = []

@@ -154,3 +154,12 @@ def test_an_op_that_is_dropped_while_the_server_takes_it_comes_back(cloud):
     a.wire.tamper = drop_meanwhile
     cloud.settle(a)
     assert a.texts() == ["on its way"]
+
+
+def test_an_earlier_reply_is_not_taken_for_the_answer_to_a_push(cloud):
+    a, replies = cloud.device("a"), []
+    a.wire.tamper = lambda page, send: replies.append(send(page)) or replies[0]
+    a.sync()
+    a.log("new")
+    with pytest.raises(GearsError, match="answers another request"):
+        a.sync()
