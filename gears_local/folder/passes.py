@@ -9,7 +9,7 @@ from gears_local.folder.ledger import Ledger, Only
 from gears_local.folder.output import BATCH_BYTES, Output, Transaction
 from gears_local.folder.survey import Survey, concerns, storable
 from gears_local.system.locks import FileLock
-from gears_local.verbs.artifact_reading import generated_index
+from gears_local.verbs.artifact_reading import generated_index, index_basis
 from gears_local.verbs.context import Caller
 from gears_local.verbs.record import Record
 from gears_schemas import ids, limits, names
@@ -85,14 +85,18 @@ class Folder:
             changed |= output.write(sorted(waiting), survey.present, intake.frozen)
             waiting = output.clear_staging()
         if changed or intake.touched or behind or only is None:
-            self._write_index(force=changed or bool(intake.touched or behind))
+            self._write_index()
         if output.damage:
             raise output.damage[0]
 
-    def _write_index(self, force: bool) -> None:
-        """A pass that changed nothing only puts the index back if it was removed or edited."""
+    def _write_index(self) -> None:
+        """Unless the file is as it was written, from rows that are still the same. Most edits change none."""
         info, path = self.disk.stat(names.GENERATED_INDEX), self.disk.folder / names.GENERATED_INDEX
-        if not force and info and signature(info) == self.record.replica.setting("index_file"):
+        replica = self.record.replica
+        if (
+            info
+            and replica.setting("index_file") == f"{signature(info)} {index_basis(replica, self._workspace)}"
+        ):
             return
         with self._transaction() as ctx:
             content = generated_index(ctx).encode()
@@ -100,4 +104,4 @@ class Folder:
                 draft = self.disk.staging / "index.draft"
                 self.disk.draft(draft, content, None)
                 os.replace(draft, path)
-            ctx.replica.set("index_file", signature(os.lstat(path)))
+            replica.set("index_file", f"{signature(os.lstat(path))} {index_basis(replica, self._workspace)}")

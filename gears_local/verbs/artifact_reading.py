@@ -1,5 +1,6 @@
 """Reading artifacts: their content, their revisions and the differences between those."""
 
+from gears_local.store.replica import Replica
 from gears_local.verbs.context import Context, choice, listing, present, sql_limit
 from gears_local.verbs.revisions import all_revisions, content_of, current_version, live_versions
 from gears_schemas import ids, names, times
@@ -174,6 +175,13 @@ def alike(one: list[str], other: list[str]) -> int:
     """How many items both begin with."""
     differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))
+
+
+def index_basis(replica: Replica, workspace: str) -> str:
+    """A hash of all that the generated index is made from, at a fraction of the cost of making it."""
+    sql = """SELECT group_concat(json_array(name, title, versions, supersedes, iif(supersedes NOTNULL, at, 0)))
+             FROM artifacts WHERE workspace = ?"""
+    return ids.derived("i", replica.value(sql, workspace) or "")
 
 
 def generated_index(ctx: Context, limit: int = 0) -> str:
