@@ -146,7 +146,7 @@ def lost_claim_id(request: str) -> str:
 
 
 def lost_claim(card: Entity, claim: Json, why: str) -> Decision:
-    message = f"You do not hold this card any more: {why}. Read it before you do more work on it."
+    message = f"A claim of yours on this card has ended: {why}. Read the card to see who holds it now."
     return _notice(lost_claim_id(claim["request"]), claim["agent"], card, message)
 
 
