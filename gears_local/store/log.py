@@ -16,6 +16,7 @@ TIERS = dict.fromkeys((*DECISIONS, REDACT), DECISION_TIER)
 TIERS |= dict.fromkeys((CHUNK, SUCCESSOR, REVISION), FILE_TIER)
 
 Raw = tuple[int, str, bytes, bytes]  # a number, then an op's id, header and body
+Numbered = list[tuple[int, Op]]
 Histories = dict[str, tuple[int, list[Op]]]  # for each entity: the number of its first op, and all of them
 
 
@@ -44,14 +45,11 @@ class Log:
             self._db.rows(f"SELECT id, n FROM ops WHERE stamp IN {EACH}", each(op.stamp for op in ops))
         )
 
-    def insert(self, ops: list[Op]) -> int:
-        """Store new ops, and give the number of the first."""
-        first = self.newest() + 1
+    def insert(self, ops: Numbered) -> None:
         self._db.run_many(
             "INSERT INTO ops VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [(n, op.id, op.entity, op.stamp, op.kind, op.header, op.body) for n, op in enumerate(ops, first)],
+            [(n, op.id, op.entity, op.stamp, op.kind, op.header, op.body) for n, op in ops],
         )
-        return first
 
     def of_entities(self, entities: Collection[str]) -> Histories:
         """Of those that have ops."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from gears_local.store import cycles, schema, search
 from gears_local.store.database import Database
-from gears_local.store.log import Log
+from gears_local.store.log import Log, Numbered
 from gears_local.store.marks import LocalMarks, Marks
 from gears_local.store.views import Views
 from gears_schemas import ids, wire
@@ -15,6 +15,8 @@ from gears_schemas.authority import Held, held_by
 from gears_schemas.errors import GearsError
 from gears_schemas.merge import Entity
 from gears_schemas.op import Op
+
+_GROUP = 200  # entities that are folded together: few enough to stay in the processor's cache
 
 
 class Replica:
@@ -107,18 +109,29 @@ class Replica:
         self.views.flush()
         return self.db.value(sql, *values)
 
-    def append(self, ops: list[Op], pending: bool = True) -> int:
-        """Store and fold ops that are not held yet, and give the number of the first."""
-        entities = dict.fromkeys(op.entity for op in ops)
-        loaded = self.views.load(entities)
-        if not self.setting("has_server"):  # only an authority decides
-            for id in entities:
+    def append(self, ops: list[Op], pending: bool = True, lets_go: bool = False) -> int:
+        """Store and fold ops that are not held yet, and give the number of the first.
+
+        With `lets_go`, the caller holds no entity, so those of a long page need not all stay in memory.
+        """
+        first, decides = self.log.newest() + 1, not self.setting("has_server")
+        groups = _in_groups(ops, first)
+        for numbered in groups:
+            entities = dict.fromkeys(op.entity for _, op in numbered)
+            loaded = self.views.load(entities)
+            for id in entities if decides else ():
                 if id[-1] == ids.CARD and id not in self.touched_cards:
                     self.touched_cards[id] = held_by(self.entity(id))
-        first = self.log.insert(ops)
+            self.log.insert(numbered)
+            self.views.take(numbered, loaded)
+            if len(groups) > 1 and lets_go and not decides:
+                self.views.let_go()
+            elif len(groups) > 1 and all(
+                "keys" in self.entity(id).extra for id in entities if id[-1] == ids.CARD
+            ):
+                self.views.flush()  # a card that is about to get its key would be written twice
         if pending:
             self.log.make_pending(enumerate((op.kind for op in ops), first))
-        self.views.take(ops, first, loaded)
         return first
 
     def receive(self, ops: list[Op], pending: bool = True) -> tuple[dict[str, int], list[Op]]:
@@ -126,7 +139,7 @@ class Replica:
         numbers = self.log.numbers(ops) if ops else {}
         new = list({op.id: op for op in ops if op.id not in numbers}.values())
         if new:
-            numbers.update((op.id, n) for n, op in enumerate(new, self.append(new, pending)))
+            numbers.update((op.id, n) for n, op in enumerate(new, self.append(new, pending, lets_go=True)))
             if relinked := cycles.relinked_by(new):
                 self.views.flush()
                 self.set("cycles", cycles.with_those_through(self.db, relinked, self.setting("cycles")))
@@ -186,3 +199,19 @@ class Replica:
             if self.db.scrub():
                 with self._session_write():
                     self.set("unscrubbed", None)
+
+
+def _in_groups(ops: list[Op], first: int) -> list[Numbered]:
+    """All the ops of one entity are in one group, so that it is refolded once at most."""
+    if len(ops) <= _GROUP:
+        return [list(enumerate(ops, first))]
+    groups: list[Numbered] = []
+    group_of: dict[str, Numbered] = {}
+    for numbered in enumerate(ops, first):
+        entity = numbered[1].entity
+        if entity not in group_of:
+            if len(group_of) % _GROUP == 0:
+                groups.append([])
+            group_of[entity] = groups[-1]
+        group_of[entity].append(numbered)
+    return groups

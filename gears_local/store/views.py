@@ -12,7 +12,7 @@ import orjson
 
 from gears_local.store import waits
 from gears_local.store.database import EACH, Database, each
-from gears_local.store.log import Histories, Log
+from gears_local.store.log import Histories, Log, Numbered
 from gears_local.store.schema import VIEWS
 from gears_schemas import folds
 from gears_schemas.folds.subject import Row
@@ -43,6 +43,11 @@ class Views:
         self._note_texts: list[SearchText] = []
         self.dropped_a_body = False
 
+    def let_go(self) -> None:
+        """Write the rows, and drop the entities."""
+        self.flush()
+        self._entities, self._first = {}, {}
+
     def entity(self, id: str) -> Entity:
         if id not in self._entities:
             self.load([id])
@@ -72,10 +77,10 @@ class Views:
         self._entities.update({id: Entity(id) for id in wanted})
         return histories
 
-    def take(self, ops: list[Op], first: int, loaded: Histories) -> None:
-        """Fold in ops just stored from number `first` on. Their entities were `loaded` before that."""
+    def take(self, ops: Numbered, loaded: Histories) -> None:
+        """Fold in ops just stored. Their entities were `loaded` before that."""
         out_of_order = set()
-        for n, op in enumerate(ops, first):
+        for n, op in ops:
             id = op.entity
             entity = self._entities[id]
             if id in loaded:

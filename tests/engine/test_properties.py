@@ -211,7 +211,7 @@ def test_any_search_words_are_safe(cloud):
     )
     def check(query):
         if words := search.words_of(query):
-            assert len(search.matches(device.replica.db, words)) <= 1
+            assert sum(map(len, search.matches(device.replica.db, words))) <= 1
 
     check()
     assert all(
