@@ -20,8 +20,10 @@ from tests.support.lab import GEARS, PASSWORD, end
 TOOLS = ["cat", "cp", "curl", "git", "grep", "mkdir", "mktemp", "openssl", "sed", "sleep"]
 PROJECT = "gears init --project web --prefix WEB\n"
 SERVER = PROJECT + "gears serve\ngears login URL\n"
-# Parsed only: the build itself, checks that have jobs of their own, and what needs a database on another host.
-NOT_RUN = re.compile(r"(?m)^(scripts/(?!demo)|pipx? |uv |.*(postgres|createdb)).*\n")
+# The build itself, and checks that take minutes.
+NOT_RUN = re.compile(r"(?m)^scripts/(?!demo).*\n")
+# Single examples, long checks, and what needs a package registry, a model or a database on another host.
+ONLY_PARSED = {"cli.md", "promises.md", "performance.md", "hub.md", "plugin.md", "postgresql.md"}
 
 
 @dataclass
@@ -118,6 +120,11 @@ def test_a_reader_can_follow_the_page(name, home):
     finally:
         end(shell)
     assert READINGS[name].shows in (home / "proof").read_text()
+
+
+def test_no_page_with_commands_is_overlooked():
+    with_commands = {page.name for page in PAGES if {"sh", "python"} & dict(examples(page)).keys()}
+    assert with_commands - ONLY_PARSED <= {Path(name).name for name in READINGS}
 
 
 @pytest.fixture
