@@ -5,16 +5,25 @@ from gears_schemas.errors import Json
 
 
 def redaction_text(result: Json) -> str:
-    if not result["total"]:
-        return "That text is nowhere in the record."
     lines = [
-        f"{p['at'][:16]} {p['action']} {one_line(p.get('ref', ''))} by {p.get('agent', '?')}"
+        f"{p['at'][:16]}Z {p['action']} {one_line(p.get('ref', ''))} by {p.get('agent', '?')}"
         for p in result["places"]
     ]
     lines += [f"... and {result['omitted']:,} more"] * bool(result["omitted"])
     places = count(result["total"], "place")
-    if result["redacted"]:
-        return "\n".join(
-            [*lines, f"Removed from {places}. Each device drops it as it syncs. Change the secret too."]
+    if not result["total"]:
+        lines.append("That text is nowhere in the record.")
+    elif result["redacted"]:
+        lines.append(f"Removed from {places}. Each device drops it as it syncs. Change the secret too.")
+    else:
+        lines.append(f"It is in {places}. Sync first, then add --yes to remove it on every device.")
+    if unsearched := result.get("unsearched"):
+        lines.append(
+            f"{count(unsearched, 'file revision')} could not be searched, as the content has not all arrived. "
+            "Sync the device that sends it and then this one, and run this again."
         )
-    return "\n".join([*lines, f"It is in {places}. Sync first, then add --yes to remove it on every device."])
+    lines += [
+        f"It is still in {one_line(path, 500)}, which is no part of the record. Edit or delete that file."
+        for path in result.get("stillIn", ())
+    ]
+    return "\n".join(lines)

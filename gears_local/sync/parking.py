@@ -8,8 +8,9 @@ from gears_local.store.database import EACH, each
 from gears_local.system.files import write_atomically
 from gears_local.verbs.context import Context, listing
 from gears_local.verbs.history import event_json
+from gears_local.verbs.stand_ins import version_in
 from gears_schemas.errors import GearsError, Json
-from gears_schemas.op import Op, stored
+from gears_schemas.op import REDACT, Op, stored
 from gears_schemas.parking import Refused
 from gears_schemas.redaction import is_part_of_one
 
@@ -56,12 +57,20 @@ def _unsent_dependants(ctx: Context, refused: list[Op]) -> dict[int, Op]:
     return {n: op for n, op in unsent.items() if op.id in fallen}
 
 
+def _chunks_of_stand_ins(ctx: Context, leaving: set[str]) -> set[str]:
+    """An op without its body was not parked with its chunks, and so would outlive them."""
+    rows = ctx.replica.db.rows("SELECT id, header, body FROM ops WHERE kind = ?", REDACT) if leaving else []
+    versions = filter(None, (version_in(stored(*row)) for row in rows))
+    return {chunk for version in versions if version.target not in leaving for chunk in version.chunks}
+
+
 def drop(ctx: Context, op_ids: list[str], folder: Path) -> Json:
     """Take parked ops out of this replica, once they are safe in a file."""
     chosen = _chosen(ctx, op_ids)
     chosen |= _unsent_dependants(ctx, list(chosen.values()))
     # A redaction cannot be taken back: the body that it replaced is gone from here, and not from elsewhere.
-    chosen = {n: op for n, op in chosen.items() if not is_part_of_one(op)}
+    needed = _chunks_of_stand_ins(ctx, {op.id for op in chosen.values()})
+    chosen = {n: op for n, op in chosen.items() if not (is_part_of_one(op) or op.entity in needed)}
     if not chosen:
         return {"dropped": 0}
     path = folder / f"{next(iter(chosen.values())).id}.jsonl"

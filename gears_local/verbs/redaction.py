@@ -7,7 +7,7 @@ import orjson
 
 from gears_local.verbs import stand_ins
 from gears_local.verbs.artifacts import rename_artifact
-from gears_local.verbs.context import Context, listing
+from gears_local.verbs.context import Context, listing, present
 from gears_local.verbs.history import event_json
 from gears_local.verbs.stand_ins import Version, version_in
 from gears_schemas import ids, redaction
@@ -34,8 +34,9 @@ def redact_text(ctx: Context, *, text: str, confirm: bool = False) -> Json:
     if confirm:
         finding.remove()
         if ctx.is_authority:
-            stand_ins.reconcile(ctx)
-    return listing("places", places, len(finding.holders)) | {"redacted": confirm}
+            stand_ins.reconcile(ctx, {versions[0].source.entity for versions in finding.holders.values()})
+    outcome = present(redacted=confirm, unsearched=len(finding.unsearched) or None)
+    return listing("places", places, len(finding.holders)) | outcome
 
 
 def _place(ctx: Context, version: Version, secret: str) -> Json:
@@ -65,7 +66,10 @@ class _Finding:
         self._needed: set[str] = set()  # by content that has no secret
         self._successors: dict[str, str] = {}  # of each chunk, the one with the secret overwritten
         self.holders: dict[str, list[Version]] = {}  # by op: it has several until rival stand-ins are merged
-        for version in sorted(self._candidates(), key=lambda version: version.source):
+        versions = sorted(self._candidates(), key=lambda version: version.source)
+        # A stand-in travels ahead of its chunks, so an op can be without its content for a while.
+        self.unsearched = {v.target for v in versions} - {v.target for v in versions if self._has_arrived(v)}
+        for version in versions:
             if self._in_content(version) or self._in_fields(version):
                 self.holders.setdefault(version.target, []).append(version)
 

@@ -90,28 +90,29 @@ def follow_redactions(ctx: Context, admitted: list[Op]) -> None:
     if any(map(redaction.is_part_of_one, admitted)) or (
         used and ctx.replica.db.value(sql, each(used), SUCCESSOR)
     ):
-        reconcile(ctx)
+        reconcile(ctx, {op.entity for op in admitted if op.kind == REDACT})
 
 
-def reconcile(ctx: Context) -> None:
-    """Whatever waits for a chunk is left for the pass that its arrival starts."""
+def reconcile(ctx: Context, redacted: set[str]) -> None:
+    """For these entities, and for all that have chunks. What waits for a chunk is left until that arrives."""
     for _ in range(_MOST_ROUNDS):
-        if not _Round(ctx).run():
+        if not _Round(ctx, redacted).run():
             return
 
 
 class _Round:
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context, redacted: set[str]) -> None:
         self._ctx, self._log = ctx, ctx.replica.log
-        self._redacted: set[str] = set()  # entities
+        self._redacted = {entity for entity in redacted if entity[-1] != ids.CHUNK}
         self._successors: dict[str, set[str]] = {}
+        self._leaving: dict[str, str] = {}  # chunks that are about to be removed, with their successors
         self._removed_a_chunk = False
-        sql = "SELECT DISTINCT entity, kind FROM ops WHERE kind IN (?, ?) ORDER BY entity"
-        for entity, kind in ctx.replica.db.rows(sql, REDACT, SUCCESSOR):
+        sql = "SELECT DISTINCT +entity, kind FROM ops WHERE kind = ? OR (kind = ? AND substr(entity, -1) IN (?, ?))"
+        for entity, kind in sorted(ctx.replica.db.rows(sql, SUCCESSOR, REDACT, *_CHUNK_FIELDS)):
             if kind == SUCCESSOR:
                 named = (text((op.data or {}).get("chunk")) for op in self._log.history(entity, SUCCESSOR))
                 self._successors[entity] = set(filter(None, named))
-            elif entity[-1] != ids.CHUNK:
+            else:
                 self._redacted.add(entity)
         self._named = set[str]().union(*self._successors.values())
 
@@ -121,6 +122,7 @@ class _Round:
             # A device that had not heard of its removal may have made the same scrubbed chunk again.
             if (successor := self._unite(self._ends_after(chunk))) and self._was_scrubbed(chunk):
                 self._remove(chunk, successor)
+        self._write_removals()
         for entity in sorted(self._redacted | self._users_of_removed_chunks()):
             for versions in self._versions(entity):
                 with suppress(GearsError):  # a faulty client's stand-in must not stop every later push
@@ -149,9 +151,12 @@ class _Round:
     def _merge(self, entity: str, versions: list[Version]) -> None:
         if len({len(version.chunks) for version in versions}) > 1:
             return
-        first, chunks = versions[0], []
-        for copies in zip(*(version.chunks for version in versions), strict=True):
-            chunks.append(self._unite({end for chunk in copies for end in self._ends(chunk)}))
+        first, places = versions[0], zip(*(version.chunks for version in versions), strict=True)
+        copies = [{end for chunk in place for end in self._ends(chunk)} for place in places]
+        if not all(self._is_held(chunk) for place in copies for chunk in place):
+            return
+        chunks = [self._unite({end for chunk in place for end in self._ends(chunk)}) for place in copies]
+        self._write_removals()
         if not all(chunks) or (chunks == first.chunks and all(v.data == first.data for v in versions)):
             return
         data = reduce(rivals.merged_data, (version.data for version in versions))
@@ -163,7 +168,7 @@ class _Round:
 
     def _ends(self, chunk: str) -> set[str]:
         """The chunk, or what has taken its place."""
-        is_removed = chunk in self._successors and self._log.content([chunk]) is None
+        is_removed = chunk in self._successors and not self._is_held(chunk)
         return self._ends_after(chunk) if is_removed else {chunk}
 
     def _ends_after(self, chunk: str) -> set[str]:
@@ -171,11 +176,16 @@ class _Round:
         while frontier:
             for successor in self._successors.get(frontier.pop(), set()) - passed:
                 passed.add(successor)
-                if self._log.content([successor]) is None:
-                    frontier.append(successor)
-                else:
+                if self._is_held(successor):
                     ends.add(successor)
+                else:
+                    frontier.append(successor)
         return ends
+
+    def _is_held(self, chunk: str) -> bool:
+        """Asked in every pass, so it reads no body that is longer than a dropped one."""
+        sql = "SELECT 1 FROM ops WHERE entity = ? AND +kind = ? AND (length(body) > 99 OR substr(body, 1, 1) != ?)"
+        return chunk not in self._leaving and bool(self._ctx.replica.db.value(sql, chunk, CHUNK, DROPPED))
 
     def _unite(self, copies: set[str]) -> str:
         """The one chunk that takes the place of these copies; or nothing, while one has not arrived."""
@@ -198,7 +208,12 @@ class _Round:
 
     def _remove(self, chunk: str, successor: str) -> None:
         if chunk != successor:
-            remove_chunk(self._ctx, chunk, successor)
+            self._leaving.setdefault(chunk, successor)
             self._successors.setdefault(chunk, set()).add(successor)
             self._named.add(successor)
             self._removed_a_chunk = True
+
+    def _write_removals(self) -> None:
+        """Together, since a replica rewrites its file after each page that holds one."""
+        while self._leaving:
+            remove_chunk(self._ctx, *self._leaving.popitem())

@@ -54,7 +54,9 @@ class LocalDevice:
             url and synced_at and not (pending or parked or refused or error or replica.setting("behind"))
         )
         unscanned = self._unscanned() if is_level else 0
-        is_logged_in = bool(url and (credentials.login_at(url) or credentials.from_environment()))
+        is_logged_in = bool(
+            url and (credentials.login_at(url, replica.setting("user")) or credentials.from_environment())
+        )
         return present(
             server=url,
             inSync=is_level and not unscanned,

@@ -155,3 +155,15 @@ def test_secrets_that_touch_or_overlap_go_all_the_same():
 def test_the_text_around_overlapping_secrets_stays(one, other, merged):
     one, other, merged = (text.replace("*", MARK) for text in (one, other, merged))
     assert rivals.merged_data(one, other) == rivals.merged_data(other, one) == merged
+
+
+def test_a_redaction_says_what_it_could_not_search(cloud):
+    a, b = cloud.device("a"), cloud.device("b")
+    a.save_artifact(name="free--env", body=ALL)
+    cloud.settle(a, b)
+    a.redact_text(text=SECRETS[0], confirm=True)
+    a.link.exchange(files=False)
+    b.sync()
+    assert b.redact_text(text=SECRETS[1], confirm=True)["unsearched"] == 1
+    cloud.settle(a, b)
+    assert "unsearched" not in b.redact_text(text=SECRETS[1], confirm=True)

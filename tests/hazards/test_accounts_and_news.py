@@ -1,4 +1,4 @@
-"""What a device keeps apart between accounts, and what a sync tells its user."""
+"""What a device keeps apart between accounts, and what `sync` and `redact` tell its user."""
 
 from gears_local.sync.news import news_since
 from tests.support.lab import PASSWORD
@@ -41,3 +41,15 @@ def test_a_sync_tells_of_a_clash_and_of_a_lost_claim(cloud):
     assert [(one["card"], "another claim came first" in one["text"]) for one in news["notices"]] == [
         ("WEB-1", True)
     ]
+
+
+def test_redact_names_the_files_outside_the_record_that_keep_the_secret(lab):
+    a, secret = lab.device("a"), "tok7-made-up"
+    a.run("session", "new", "--kind", "done", f"used {secret}")
+    kept = [a.path / ".gears" / name for name in (".gearbox/dropped/1.jsonl", "artifacts/bad name")]
+    for path in kept:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(secret)
+    result = a.json("redact", "-", "--yes", input=f"{secret}\n".encode(), code=1)
+    assert (result["total"], result["stillIn"]) == (1, list(map(str, kept)))
+    assert b"still in" in a.run("redact", "-", input=secret.encode()).stdout

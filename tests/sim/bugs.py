@@ -107,8 +107,8 @@ BUGS = {
     # † `save`, `resolve` and `delete` scan first.
     "save-does-not-scan": Bug(
         "gears_local.workspace.workspace",
-        "self.folder.run(only, write=False, patient=not writes)",
-        "writes or self.folder.run(only, write=False, patient=True)",
+        "self.folder.run(only, write=False)",
+        "pass",
         ("hand edits",),
     ),
     # † A scan adopts the bytes that were announced.

@@ -184,6 +184,7 @@ class Cluster:
         self.stage, self.now, self.dice = stage, START, random.Random(0)
         self.counts = Counter()
         self.trouble = None
+        self.announced = []  # each page that the server streamed, after its log's length
         self.witness = Witness()
         stage.on_op = self.witness.note_op
         self.server, self.devices = Server(self), []

@@ -54,8 +54,8 @@ def _shown(node, name, conflicts):
     now = {fact(*file) for file in files.items()}
     earlier = {old for file, olds in node.covered.items() if counts(file) for old in olds}
     unwritten = live_facts(node, name) if name not in files or files[name] in node.unrecorded else set()
-    is_plain = name in files and not any(content in node.unrecorded for content in files.values())
-    return now | earlier | unwritten | _own(node), now if is_plain else set()
+    is_sound = name in files and all(content.strip() for content in files.values())  # a blank one is refused
+    return now | earlier | unwritten | _own(node), now if is_sound else set()
 
 
 def _own(node):

@@ -84,7 +84,7 @@ TROUBLES = {
     "another step meanwhile": ("request", "reply"),
     "editor's save meanwhile": ("disk", "disk done", "commit"),
 }
-REMOTE = "writes on the server"
+REMOTE, STREAMS = "writes on the server", "streams"
 _ON_THE_SERVER = {
     *WORK["cards"],
     *WORK["claims"],
@@ -158,6 +158,9 @@ def draw(seed):
     count, alone = dice.choice((3, 3, 3, 3, 4, 5)), dice.choice((1, 2)) * ("standalone joins" in events)
     steps = [step(10 * index) for index in range(dice.choice((8, 12, 16, 20, 28, 48)))]
     steps = [part for one in steps for part in _with_rivals(one)]
+    if seed % 5 == 4:
+        others.append(STREAMS)
+        steps = [part for one in steps for part in _with_news(one, dice)]
     joined, standalone = DEVICES[1 : count - alone + 1], DEVICES[0] + DEVICES[count - 1] * (alone - 1)
     features = (*work, *events, *troubles, *others)
     return History(seed, features, *((joined, standalone) if alone else (DEVICES[:count], "")), steps)
@@ -171,6 +174,12 @@ def _with_rivals(step):
         Step(step.number, step.action, step.node + n, step.seed + n) for n in range(1, 2 + step.seed % 2)
     ]
     return [*(Step(one.number, world.sync, one.node, one.seed) for one in (step, *rivals)), *rivals, step]
+
+
+def _with_news(step, dice):
+    trouble = dice.choice((None, None, None, "crash"))
+    news = Step(step.number, world.hear_stream, dice.randrange(60), dice.getrandbits(48), trouble)
+    return [step, news] if dice.random() < 0.5 else [step]
 
 
 class Turn:

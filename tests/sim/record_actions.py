@@ -217,6 +217,8 @@ def _secrets_held(turn):
 
 def _redact(turn, secret):
     held = turn.node.op_ids()
-    write(turn, "redact_text", text=secret, confirm=True)
-    turn.cluster.witness.redactions.append((secret, turn.write, held))
+    if "unsearched" not in write(
+        turn, "redact_text", text=secret, confirm=True
+    ):  # or it says to run it again
+        turn.cluster.witness.redactions.append((secret, turn.write, held))
     turn.cluster.counts["redactions"] += 1

@@ -30,6 +30,12 @@ def drop_parked(device):
         return parking.drop(ctx, [], device.place.gearbox / "dropped")
 
 
+def retry_with_no_proxy(device):
+    refuse_pages_over(limits.PAGE_BYTES, device)
+    with device.transaction() as ctx:
+        parking.retry(ctx, [])
+
+
 def test_a_redacted_card_can_be_edited_and_claimed(cloud):
     a = cloud.device("a")
     key = a.card(f"Rotate {SECRET}")["key"]
@@ -93,9 +99,7 @@ def test_a_refused_redaction_is_not_dropped(cloud):
     refuse_pages_over(2000, a)
     a.sync()
     assert drop_parked(a) == {"dropped": 0}
-    refuse_pages_over(limits.PAGE_BYTES, a)
-    with a.transaction() as ctx:
-        parking.retry(ctx, [])
+    retry_with_no_proxy(a)
     cloud.settle(a, b)
     assert b.texts()[0].startswith("[redacted]")
 
@@ -118,9 +122,7 @@ def test_the_refused_file_of_a_redaction_is_not_dropped(cloud):
     refuse_pages_over(2000, a)
     a.sync()
     assert drop_parked(a) == {"dropped": 0}
-    refuse_pages_over(limits.PAGE_BYTES, a)
-    with a.transaction() as ctx:
-        parking.retry(ctx, [])
+    retry_with_no_proxy(a)
     cloud.settle(a, b)
     assert b.files()["free--env"].startswith(b"REDACTEDREDACTE ")
 
@@ -163,3 +165,16 @@ def test_an_earlier_reply_is_not_taken_for_the_answer_to_a_push(cloud):
     a.log("new")
     with pytest.raises(GearsError, match="answers another request"):
         a.sync()
+
+
+def test_a_drop_leaves_the_chunks_that_a_redacted_copy_needs(cloud):
+    a, b, ending = cloud.device("a"), cloud.device("b"), incompressible(4000)
+    for name in ("free--one", "free--copy"):
+        a.save_artifact(name=name, body=SECRET.ljust(limits.CHUNK_BYTES) + ending)
+    a.redact_text(text=SECRET, confirm=True)
+    refuse_pages_over(2000, a)
+    a.sync()
+    drop_parked(a)
+    retry_with_no_proxy(a)
+    cloud.settle(a, b)
+    assert b.files()["free--copy"].endswith(ending.encode())

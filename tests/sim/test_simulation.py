@@ -21,7 +21,7 @@ def run(*arguments, **environment):
 
 @pytest.mark.parametrize(
     "seed",
-    [12162, 28412, 30730, 35776, 35862, 36506, 39408, 39461, 42858, 48098],
+    [12162, 28412, 30730, 35776, 35862, 36506, 39408, 39461, 42858, 48098, 99184],
 )
 def test_the_promises_hold_in_rare_histories_that_the_long_run_met(seed):
     holds, story = runner.tell(seed)
@@ -37,7 +37,7 @@ def test_the_promises_hold_in_histories_that_meet_every_fault():
         *(f"fault: {kind}" for kind in history.TROUBLES),
         *(f"step: {action.__name__}" for action in actions),
         *("clashes", "conflicts", "confirmed claims", "provisional claims", "redactions", "refused ops"),
-        *("ops offered again to heal the server", "rival stand-ins merged"),
+        *("ops offered again to heal the server", "rival stand-ins merged", "ops taken from a stream"),
     ]
     assert [name for name in expected if not counts[name]] == []
 

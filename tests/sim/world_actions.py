@@ -1,5 +1,6 @@
 """Syncing, and what happens to the network, the clocks, the replicas and the server."""
 
+import base64
 import copy
 import shutil
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import orjson
 
 from gears_local.sync import parking
+from gears_local.sync.stream import take_pages
+from gears_schemas import wire
 from gears_schemas.times import MINUTE, SECOND
 from tests.sim.cluster import DEVICES
 
@@ -36,6 +39,21 @@ def deliver_late(turn):
     """A request that was held up in the network arrives, and its reply goes nowhere."""
     if requests := turn.node.wire.requests:
         turn.cluster.server.exchange(turn.dice.choice(requests))
+
+
+def hear_stream(turn):
+    """The server announces its last ops. A device hears those, or older news, in any order and perhaps twice."""
+    cluster, device, dice = turn.cluster, turn.node, turn.dice
+    length, held = cluster.server.referee.length, device.replica.log.end()[0]
+    end, lines = cluster.server.tenant.tail(max(0, min(held, length) - dice.choice((0, 0, 3))))
+    if lines and end.seq == length:
+        page = wire.pack(lambda _: {"cursor": end.to_json()}, lines, 2**30)[0]
+        cluster.announced.append((length, base64.b64encode(page)))
+    if cluster.announced and device.is_joined and device.wire.online:
+        heard = dice.choices([*cluster.announced, *cluster.announced[-2:]], k=dice.choice((1, 1, 3)))
+        device.wire.heads.update(length for length, _ in heard)
+        take_pages(device.replica, [page for _, page in heard])
+        cluster.counts["ops taken from a stream"] += device.replica.log.end()[0] - held
 
 
 def set_clock(turn):
