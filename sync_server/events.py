@@ -15,6 +15,8 @@ _MOST_WAITING = 64  # pages for one stream; a device that misses one pulls
 
 # Reads about `wire.STREAMED_BYTES` of the log after a place: where that ends, and its lines.
 Tail = Callable[[int], tuple[Cursor, list[bytes]]]
+# The same, and the devices that may read them: as of then or later, so that no op outruns a revocation.
+TailAndReaders = Callable[[int], tuple[Cursor, list[bytes], Collection[str]]]
 
 
 class Listener:
@@ -27,14 +29,13 @@ class Listener:
 
 
 class Events:
-    def __init__(self, live_devices: Callable[[str], Collection[str]]) -> None:
-        self._live_devices = live_devices
+    def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._listeners: dict[str, set[Listener]] = {}
         self._readers: Counter[str] = Counter()  # of each account, the listeners that take pages
         self._lengths: dict[str, int] = {}  # as last announced
 
-    def announce(self, account: str, length: int, tail: Tail | None = None) -> None:
+    def announce(self, account: str, length: int, tail: TailAndReaders | None = None) -> None:
         """Safe from any thread. With `tail` it may ask the database, so it must be off the event loop."""
         if not (self._loop and account in self._listeners and not self._loop.is_closed()):
             return
@@ -42,12 +43,10 @@ class Events:
         known = self._lengths.get(account, _UNKNOWN)
         if tail and self._readers[account] and 0 <= known < length <= known + wire.STREAMED_OPS:
             with suppress(GearsError):  # the write stands, and the length alone makes a device pull it
-                end, lines = tail(known)
-                if end.seq >= length and sum(map(len, lines)) <= wire.STREAMED_BYTES:
-                    length = end.seq
+                end, lines, devices = tail(known)
+                if end.seq == length and sum(map(len, lines)) <= wire.STREAMED_BYTES:
+                    readers = frozenset(devices)
                     page = base64.b64encode(wire.pack(lambda _: {"cursor": end.to_json()}, lines)[0])
-                    # Asked after the ops were read, so none that follows a revocation goes to that device.
-                    readers = frozenset(self._live_devices(account))
         self._loop.call_soon_threadsafe(self._wake, account, length, page, readers)
 
     def ask_afresh(self) -> None:

@@ -10,7 +10,7 @@ from gears_schemas import limits
 from gears_schemas.errors import GearsError
 from sync_server.auth.accounts import MIGRATIONS, Accounts
 from sync_server.auth.records import Records
-from sync_server.events import Events
+from sync_server.events import Events, Tail
 from sync_server.sql import Sql, SqliteSql
 from sync_server.tenants import Tenants
 
@@ -36,7 +36,7 @@ class Server:
         self.data = data.absolute()
         self.public_url = public_url  # as devices and browsers reach it, with no slash at the end
         self.world = world or World()
-        self.events = Events(lambda account: self.accounts.live_ids(account))
+        self.events = Events()
         if database:
             self._use_postgres(database, most_open)
         else:
@@ -48,7 +48,7 @@ class Server:
         refuse_a_nodes_folder(self.data)
         _keep_private(self.data / ACCOUNTS_FILE)
         self.sql = SqliteSql(self.data / ACCOUNTS_FILE, MIGRATIONS)
-        self.tenants = Tenants(self.data / "tenants", self.world, self.events.announce, most_open)
+        self.tenants = Tenants(self.data / "tenants", self.world, self._announce, most_open)
 
     def _use_postgres(self, url: str, most_open: int) -> None:
         from sync_server.postgres.connections import Address
@@ -64,7 +64,12 @@ class Server:
             )
         migrate(address := Address(url))
         self.sql = PostgresSql(address)
-        self.tenants = Followers(self.data / REPLICAS, self.world, self.events, most_open, address)
+        self.tenants = Followers(
+            self.data / REPLICAS, self.world, self._announce, most_open, self.events, address
+        )
+
+    def _announce(self, account: str, length: int, tail: Tail) -> None:
+        self.events.announce(account, length, lambda after: (*tail(after), self.accounts.live_ids(account)))
 
     def close(self) -> None:
         self.tenants.close()

@@ -1,6 +1,8 @@
 """The routes by which devices sync."""
 
+import asyncio
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 
 from sse_starlette import EventSourceResponse
@@ -18,6 +20,9 @@ from sync_server.events import Listener
 from sync_server.http import bearer, json_response, read_body, server_of
 from sync_server.server import Server
 
+# Threads of its own start sooner than Starlette's, and no slow page or tool call can use them all up.
+_EXCHANGING = ThreadPoolExecutor(40)
+
 
 async def sync(request: Request) -> Response:
     page = await read_body(request)
@@ -26,7 +31,8 @@ async def sync(request: Request) -> Response:
         with server_of(request).tenants.use(bearer(request).account) as tenant:
             return admit.exchange(tenant, page)
 
-    return Response(await run_in_threadpool(exchange), media_type=wire.CONTENT_TYPE)
+    answer = await asyncio.get_running_loop().run_in_executor(_EXCHANGING, exchange)
+    return Response(answer, media_type=wire.CONTENT_TYPE)
 
 
 def projects(request: Request) -> Response:

@@ -82,8 +82,6 @@ class Syncer:
 
     def step(self) -> None:
         """Do whatever is due. A failure is said once, and tried again."""
-        if self._login() != self._heard:
-            self._listen()
         with self._reporting("news"):
             self._hear()
         with self._reporting("folder"):
@@ -96,6 +94,8 @@ class Syncer:
             self._exchange_at = time.monotonic() + (self._retry_in or self._poll)
         with self._reporting("files"):
             self._write_what_arrived()
+        if self._login() != self._heard:
+            self._listen()
 
     @contextlib.contextmanager
     def _reporting(self, topic: str) -> Iterator[None]:
@@ -153,7 +153,7 @@ class Syncer:
         replica, is_due = self._workspace.replica, time.monotonic() >= self._exchange_at
         if is_due or self._retry_in:
             return is_due
-        return bool(replica.setting("has_server") and replica.db.value("SELECT 1 FROM pending LIMIT 1"))
+        return bool(replica.db.value("SELECT 1 FROM pending LIMIT 1") and replica.setting("has_server"))
 
     def _exchange(self) -> None:
         exchange = self._workspace.link.exchange()

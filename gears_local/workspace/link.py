@@ -45,8 +45,9 @@ class Link:
 
     def server(self, timeout: float = PATIENCE_SECONDS) -> "Server | None":
         """None for a workspace that has never had one. The connection is kept while its token is current."""
-        url = self._replica.setting("server")
-        fresh = server_at(url, *credentials.account_of(self._replica))
+        with self._replica.read():
+            url, account = self._replica.setting("server"), credentials.account_of(self._replica)
+        fresh = server_at(url, *account)
         if fresh is None:
             if not self._replica.setting("has_server"):
                 return None

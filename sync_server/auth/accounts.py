@@ -39,6 +39,7 @@ MIGRATIONS = (
 
 _DEVICE = "id, account, kind, agent, created, seen, expires, details"
 _LIVE = "(expires IS NULL OR expires > ?)"
+LIVE_IDS = f"SELECT id FROM devices WHERE account = ? AND {_LIVE}"
 _hasher = argon2.PasswordHasher()
 _hashing = threading.Semaphore(2)  # each hash takes 64 MB
 
@@ -170,8 +171,7 @@ class Accounts:
         return list(map(_device, self.sql.rows(sql, account, self._clock())))
 
     def live_ids(self, account: str) -> list[str]:
-        sql = f"SELECT id FROM devices WHERE account = ? AND {_LIVE}"
-        return [id for (id,) in self.sql.rows(sql, account, self._clock())]
+        return [id for (id,) in self.sql.rows(LIVE_IDS, account, self._clock())]
 
     def revoke(self, account: str, id_prefix: str) -> str:
         start = id_prefix.strip().lower()

@@ -12,7 +12,9 @@ from gears_local.store.replica import Replica
 from gears_schemas import limits, wire
 from gears_schemas.errors import GearsError
 from gears_schemas.wire import Cursor
+from sync_server.auth.accounts import LIVE_IDS
 from sync_server.postgres.connections import Connection, Pool
+from sync_server.postgres.sql import numbered
 
 CHANNEL = "gears"  # a message is a node, an account, its log's length, and 1 after a purge or else 0
 
@@ -20,11 +22,14 @@ _HEAD = "SELECT log, length, digest FROM tenants WHERE account = $1"
 _SOME = """
 SELECT id, header, body, digest{also} FROM (
     SELECT *, sum(octet_length(header) + octet_length(body)) OVER (ORDER BY seq) AS size
-    FROM ops WHERE account = $1 AND seq > $2 AND seq <= $2 + {ops}
+    FROM ops WHERE account = $1 AND seq > {after} AND seq <= {last}
 ) AS page WHERE size <= {size} ORDER BY seq"""
-_PAGE = _SOME.format(also="", ops=limits.PAGE_OPS, size=wire.PLAIN_TARGET)
+_PAGE = _SOME.format(also="", after="$2", last=f"$2 + {limits.PAGE_OPS}", size=wire.PLAIN_TARGET)
 _TAIL = _SOME.format(
-    also=", (SELECT log FROM tenants WHERE account = $1)", ops=wire.STREAMED_OPS, size=wire.STREAMED_BYTES
+    also=f", (SELECT log FROM tenants WHERE account = $1), array_to_string(ARRAY({numbered(LIVE_IDS)}), ' ')",
+    after="$3",
+    last="$4",
+    size=wire.STREAMED_BYTES,
 )
 _APPEND = """
 WITH added AS (
@@ -32,6 +37,16 @@ WITH added AS (
     FROM unnest($3::text[], $4::bytea[], $5::bytea[], $6::bytea[])
     WITH ORDINALITY AS page (id, digest, header, body, place))
 UPDATE tenants SET length = $2 + cardinality($3::text[]), digest = $7 WHERE account = $1 AND length = $2"""
+
+
+def tail_and_readers(
+    connection: Connection, account: str, now: int, last: int, after: int
+) -> tuple[Cursor, list[bytes], list[str]]:
+    """What a node's streams need of another node's write, in one round trip and with no replica."""
+    if not (rows := connection.execute(_TAIL, (account, now, after, last), binary=True).fetchall()):
+        return Cursor(), [], []
+    *_, digest, log, readers = rows[-1]
+    return Cursor(log, after + len(rows), digest), [wire.line(*row[:3]) for row in rows], readers.split()
 
 
 class SharedLog:
@@ -63,13 +78,6 @@ class SharedLog:
     def page_after(self, seq: int) -> list[tuple[str, bytes, bytes, bytes]]:
         """The next ops: each one's id, header and body, and the log's digest up to it."""
         return self._rows(_PAGE, seq)
-
-    def tail(self, after: int) -> tuple[Cursor, list[bytes]]:
-        """As `Tenant.tail`, with no replica."""
-        if not (rows := self._rows(_TAIL, after)):
-            return Cursor(), []
-        *_, digest, log = rows[-1]
-        return Cursor(log, after + len(rows), digest), [wire.line(*row[:3]) for row in rows]
 
     @contextmanager
     def locked(self) -> Iterator[Cursor]:

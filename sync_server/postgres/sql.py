@@ -17,11 +17,11 @@ class PostgresSql:
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         with self.pool.connection() as connection:
-            return connection.execute(_numbered(sql), _storable(values)).fetchall()
+            return connection.execute(numbered(sql), _storable(values)).fetchall()
 
     def run(self, sql: str, *values: Any) -> int:
         with self.pool.connection() as connection:
-            return connection.execute(_numbered(sql), _storable(values)).rowcount
+            return connection.execute(numbered(sql), _storable(values)).rowcount
 
     def check(self) -> None:
         self.run("DELETE FROM accounts WHERE false")  # a standby refuses even this
@@ -31,7 +31,7 @@ class PostgresSql:
 
 
 @lru_cache(256)
-def _numbered(sql: str) -> str:
+def numbered(sql: str) -> str:
     first, *rest = sql.split("?")
     return first + "".join(f"${place}{part}" for place, part in enumerate(rest, 1))
 

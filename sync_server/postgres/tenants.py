@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +12,11 @@ import psycopg
 from gears_local.verbs.writer import World
 from gears_schemas.errors import GearsError
 from sync_server import logs
-from sync_server.events import Events
-from sync_server.postgres.connections import Address, Pool, reason
+from sync_server.events import Events, Tail
+from sync_server.postgres.connections import Address, Connection, Pool, reason
 from sync_server.postgres.erasing import erase
 from sync_server.postgres.follower import Follower
-from sync_server.postgres.log import CHANNEL, SharedLog
+from sync_server.postgres.log import CHANNEL, SharedLog, tail_and_readers
 from sync_server.postgres.schema import VACUUMING_LOCK
 from sync_server.tenants import Tenant, Tenants
 
@@ -25,8 +26,16 @@ _REST = 10  # times as long as an erasing took, before the next
 
 
 class Followers(Tenants):
-    def __init__(self, folder: Path, world: World, events: Events, most_open: int, address: Address) -> None:
-        super().__init__(folder, world, events.announce, most_open)
+    def __init__(
+        self,
+        folder: Path,
+        world: World,
+        announce: Callable[[str, int, Tail], None],
+        most_open: int,
+        events: Events,
+        address: Address,
+    ) -> None:
+        super().__init__(folder, world, announce, most_open)
         self._address, self._events = address, events
         self._pool = Pool(address, _CONNECTIONS)
         self._node = os.urandom(4).hex()
@@ -50,7 +59,7 @@ class Followers(Tenants):
         while not self._closing.wait(pause):
             try:
                 with self._address.connect() as connection:
-                    connection.execute(f"LISTEN {CHANNEL}")
+                    connection.execute(f"LISTEN {CHANNEL}; SET application_name = 'gears listening'")
                     if is_lost:
                         logs.note("listening_again")
                     pause, is_lost = 0.0, False
@@ -58,18 +67,20 @@ class Followers(Tenants):
                     self._events.ask_afresh()
                     self._sweep_due.set()
                     while not self._closing.is_set():
-                        for message in connection.notifies(timeout=0.1):
-                            self._hear(message.payload)
+                        # What arrives while the connection is being asked waits for the next round.
+                        for message in list(connection.notifies(timeout=0.1, stop_after=1)):
+                            self._hear(connection, message.payload)
             except psycopg.Error as error:
                 if not is_lost:
                     logs.warn("listening_lost", reason=reason(error))
                 pause, is_lost = min(2 * pause + 0.05, 1.0), True
 
-    def _hear(self, news: str) -> None:
+    def _hear(self, connection: Connection, news: str) -> None:
         match news.split():
             case [node, account, length, purged] if length.isdecimal():
                 if node != self._node:
-                    self._announce(account, int(length), SharedLog(self._pool, account, self._node).tail)
+                    tail = partial(tail_and_readers, connection, account, self._world.clock(), int(length))
+                    self._events.announce(account, int(length), tail)
                 if purged == "1":
                     self._sweep_due.set()
 

@@ -75,7 +75,7 @@ def test_a_stream_hears_another_node_with_no_heartbeat_even_of_what_was_said_whi
 ):
     monkeypatch.setattr(wire, "HEARTBEAT_SECONDS", 3600)
     writer, reader = farm.at(farm.nodes[0]), farm.nodes[1]
-    listeners = "FROM pg_stat_activity WHERE query LIKE 'LISTEN%'"
+    listeners = "FROM pg_stat_activity WHERE application_name = 'gears listening'"
     eventually(lambda: len(postgres.query(f"SELECT pid {listeners}")) == 2)
 
     async def listen():

@@ -196,7 +196,7 @@ def test_a_restart_of_postgresql_loses_nothing_and_shows_in_healthz(cluster, pos
 
 
 def test_dropping_every_listen_connection_loses_nothing(cluster, postgres):
-    listeners = "FROM pg_stat_activity WHERE query LIKE 'LISTEN%'"
+    listeners = "FROM pg_stat_activity WHERE application_name = 'gears listening'"
     eventually(lambda: len(postgres.query(f"SELECT pid {listeners}")) == 3)
     cluster.write("while deaf")
     postgres.query(f"SELECT pg_terminate_backend(pid, 9000) {listeners}")
