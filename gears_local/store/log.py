@@ -174,3 +174,4 @@ class Log:
     def unpark(self, n: int, kind: str) -> None:
         self._db.run("DELETE FROM parked WHERE n = ?", n)
         self.make_pending([(n, kind)])
+        self._offer_bodiless_redactions_late(n, n)

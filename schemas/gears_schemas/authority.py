@@ -85,12 +85,13 @@ def decide_keys(
             numbers[prefix] = (numbers.get(prefix) or highest(prefix)) + 1
             key = prefix, numbers[prefix]
         taken[key] = card.id
-        if set(offered) == {key}:
-            continue
+        # A key that was changed before a restore can come back without its notice. Told twice, it shows once.
+        former = set(offered if key == held.key else cards.every_key(card)) - {key}
         author = card.born("agent") or card.extra.get("author") or ids.USER
-        replaced = [write[0] for write in card.extra.get("keys", ())]
-        yield Decision("card.key", card.id, {"prefix": key[0], "number": key[1]}, replaced, author)
-        for lost in sorted(set(offered) - {key}):
+        if set(offered) != {key}:
+            replaced = [write[0] for write in card.extra.get("keys", ())]
+            yield Decision("card.key", card.id, {"prefix": key[0], "number": key[1]}, replaced, author)
+        for lost in sorted(former):
             old, new = cards.key_text(lost), cards.key_text(key)
             message = f"Your card {old} is now {new}: two records met, and each key can name only one card."
             yield _notice(ids.derived(ids.DESK, "rekeyed", card.id, old), author, card, message)
