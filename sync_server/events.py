@@ -58,8 +58,11 @@ class Events:
         return sum(map(len, list(self._listeners.values())))
 
     def _wake(self, account: str, length: int, page: bytes, readers: frozenset[str]) -> None:
+        if (
+            account in self._listeners
+        ):  # a length that falls came late, or after a restore: only a check can tell
+            self._lengths[account] = length if length >= self._lengths.get(account, 0) else _UNKNOWN
         for listener in self._listeners.get(account, ()):
-            self._lengths[account] = length
             if listener.device in readers:
                 listener.pages.append((length, page))
             listener.woken.set()
@@ -84,7 +87,7 @@ class Events:
             self._readers[account] += 1
         try:
             while (length := await check()) is not None:
-                if listener.device and not listener.woken.is_set():
+                if not listener.woken.is_set():
                     self._lengths[account] = length  # where the next page starts
                 yield length
                 heartbeat = loop.time() + wire.HEARTBEAT_SECONDS

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 
 from sse_starlette import EventSourceResponse
@@ -18,20 +17,20 @@ from sync_server import admit
 from sync_server.auth.accounts import Device
 from sync_server.events import Listener
 from sync_server.http import bearer, json_response, read_body, server_of
+from sync_server.lanes import Lanes
 from sync_server.server import Server
 
-# Threads of its own start sooner than Starlette's, and no slow page or tool call can use them all up.
-_EXCHANGING = ThreadPoolExecutor(40)
+_LANES = Lanes()
 
 
 async def sync(request: Request) -> Response:
     page = await read_body(request)
 
-    def exchange() -> bytes:
-        with server_of(request).tenants.use(bearer(request).account) as tenant:
+    def exchange(account: str) -> bytes:
+        with server_of(request).tenants.use(account) as tenant:
             return admit.exchange(tenant, page)
 
-    answer = await asyncio.get_running_loop().run_in_executor(_EXCHANGING, exchange)
+    answer = await asyncio.wrap_future(_LANES.submit(lambda: bearer(request).account, exchange))
     return Response(answer, media_type=wire.CONTENT_TYPE)
 
 

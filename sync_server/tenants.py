@@ -23,6 +23,7 @@ from sync_server import logs
 from sync_server.events import Tail
 
 _IDLE_SECONDS = 0.5
+_SETTLED_SECONDS = 5  # after its last write, a tenant is indexed even while it is read
 _IDLE_BATCH = 2000  # texts; a request that comes meanwhile waits for them
 
 
@@ -147,12 +148,13 @@ class Tenant(Record):
             return self.replica.cursor()
 
     def _note_growth(self) -> None:
-        self._has_idle_work = True
+        self._has_idle_work, self._grew_at = True, time.monotonic()
         self._files_after: int | None = 0
 
     def work_if_idle(self) -> bool:
         """Index a batch of what a large push queued, so that no searcher has to. True if more is left."""
-        if not self._has_idle_work or time.monotonic() - self.turn.left_at < _IDLE_SECONDS:
+        idle_from = min(self.turn.left_at + _IDLE_SECONDS, self._grew_at + _SETTLED_SECONDS)
+        if not self._has_idle_work or time.monotonic() < idle_from:
             return False
         with self.turn.lock:
             if not self._has_idle_work:  # it was closed meanwhile

@@ -22,6 +22,7 @@ from gears_schemas.errors import GearsError
 _RESTING_SECONDS = 1.0  # before a file that was missing or half written is looked at again
 _INDEX_AFTER_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 10.0
+_MOST_PAGES = 64  # kept from the stream while this daemon is busy; it pulls the rest
 
 
 class Syncer:
@@ -57,7 +58,7 @@ class Syncer:
         self._deafen.set()
         self._deafen = threading.Event()
         self._heard = login = self._login()
-        listening = lambda: server_at(*login), self._telling(self._announcements), self._deafen
+        listening = lambda: server_at(*login), self._tell_news, self._deafen
         threading.Thread(target=listen, args=listening, daemon=True).start()
 
     def close(self) -> None:
@@ -73,6 +74,11 @@ class Syncer:
             wake(self._workspace.place.gearbox)
 
         return tell
+
+    def _tell_news(self, news: News | None) -> None:
+        if news and self._announcements.qsize() >= _MOST_PAGES:
+            news = News(news.length)
+        self._telling(self._announcements)(news)
 
     def wait(self, at_most: float) -> None:
         due = min(self._exchange_at, self._scan_at, self._index_at) - time.monotonic()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gears_local.store.replica import Replica
 from gears_local.verbs.writer import World, Writer
-from gears_schemas import limits, wire
+from gears_schemas import wire
 from gears_schemas.errors import GearsError
 from gears_schemas.op import DROPPED, REDACT, op_id, stored
 from gears_schemas.wire import Cursor
@@ -16,6 +16,7 @@ from sync_server.postgres.log import SharedLog
 from sync_server.tenants import Tenant
 
 _UNUSABLE = ("damaged", "version")
+_NEAR = 16  # ops that a replica may lack, and take in while it holds the lock
 
 
 class Follower(Tenant):
@@ -131,7 +132,7 @@ class Follower(Tenant):
     def _locked(self) -> Iterator[Cursor]:
         """A replica that is far behind catches up first, so that the other nodes do not wait for that."""
         with self._shared.locked() as head:
-            if 0 <= head.seq - self.replica.log.newest() <= limits.PAGE_OPS:
+            if 0 <= head.seq - self.replica.log.newest() <= _NEAR:
                 yield head
                 return
         self._catch_up(will_write=False)

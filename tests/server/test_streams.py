@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from gears_schemas import wire
-from sync_server.events import Listener
+from sync_server.events import Events, Listener
 from tests.server.farm import CHAT
 
 
@@ -66,3 +66,21 @@ def test_a_large_write_is_announced_without_its_ops(farm):
         await write("small")
 
     assert pages_heard(farm, act) == [[["small"]]] * 2
+
+
+def test_news_that_comes_late_hides_no_later_length():
+    async def hear():
+        events, length = Events(), 10
+
+        async def check():
+            return length
+
+        async with aclosing(events.lengths("a", check)) as lengths, asyncio.timeout(60):
+            assert await anext(lengths) == 10
+            length = 12
+            events.announce("a", 12)
+            events.announce("a", 11)
+            return await anext(lengths)
+
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, hear()).result() == 12
