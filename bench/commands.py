@@ -89,6 +89,18 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
                 for name, timing in tools.get(rival, {}).items()
             ]
             yield from sorted(each, key=lambda one: one.lead)[:1]
+        for door, rival in ((CLI, BACKLOG), (PYTHON, FOSSIL)):
+            each = [
+                Comparison(
+                    f"{door.partition(', ')[2]}, {size['cards']:,} cards, every row as the peer gives it ({name})",
+                    tools[door][whole]["wall"],
+                    rival,
+                    tools[rival][name]["wall"],
+                )
+                for whole, name in WHOLE.items()
+                if rival in tools
+            ]
+            yield from sorted(each, key=lambda one: one.lead)[:1]
 
 
 def section(figures: Figures) -> str:

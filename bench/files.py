@@ -79,4 +79,4 @@ def section(figures: Figures) -> str:
 {table(["", *tools], rows)}
 
 Files go from A through a server to B, and are compared at the end. Medians of {ROUNDS} rounds. Unison keeps no
-history, and only Gears indexes the text."""
+history. Gears indexes the text later, at its next search or idle moment, which is not timed here."""

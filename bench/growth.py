@@ -42,10 +42,13 @@ def measure(plan: Plan) -> Figures:
 
 
 def comparisons(figures: Figures) -> Iterator[Comparison]:
-    """Ten times the job may take twelve times as long, which leaves room for a deeper index."""
+    """Ten times the job may take twelve times as long, which leaves room for a deeper index.
+
+    A command does the same job at both sizes.
+    """
     small, large = figures["sizes"]
     tenth = f"{small['ops']:,} ops"
-    for kind, what, most in (("jobs", "whole-record job", 12), ("commands", "command", 12)):
+    for kind, what, most in (("jobs", "whole-record job", 12), ("commands", "command", 1.5)):
         name = max(large[kind], key=lambda name: large[kind][name]["wall"] / small[kind][name]["wall"])
         work = f"{large['ops']:,} ops, the {what} that grows most ({name})"
         yield Comparison(work, large[kind][name]["wall"], tenth, small[kind][name]["wall"], "ms", 1 / most)

@@ -105,7 +105,7 @@ class Device:
             return workspace.replica.log.newest()
 
     def start_daemon(self) -> subprocess.Popen[bytes]:
-        daemon = self.lab.start(self.command("run", "--no-mcp"))
+        daemon = self.lab.start(self.command("run", "--no-mcp"), stderr=None)
         wait_for(lambda: is_daemon_running(self.path / ".gears" / ".gearbox"))
         return daemon
 

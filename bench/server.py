@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from itertools import cycle
 from pathlib import Path
 
-from bench.common import Figures, Plan, free_port, percentiles, say
+from bench.common import Figures, Plan, free_port, percentiles, say, wait_for
 from bench.lab import GEARS, PASSWORD, Lab, entry, run_all
 from bench.latency import delays_between
 from bench.peers import pouchdb
@@ -176,6 +176,7 @@ def upkeep(postgres: Postgres, streams: int, lines: list[bytes]) -> Figures:
         filling = site.cost(other, len(lines) / 1000, lambda: reader.send([]))
 
         site.stream(other_port, site.tokens[1])
+        wait_for(lambda: site.cost(other, 1, lambda: time.sleep(1))["node"] < 20)  # its indexing is done
         few = lines[: len(lines) // 100]
         delivery = site.cost(
             other, len(few), lambda: [(lone.send([line]), time.sleep(0.005)) for line in few]
