@@ -28,11 +28,13 @@ class Lanes:
         try:
             account = account_of()
         except Exception as error:
-            return outcome.set_exception(error)
+            outcome.set_exception(error)
+            return
         work = partial(_settle, outcome, partial(job, account))
         with self._guard:
             if account in self._waiting:
-                return self._waiting[account].append(work)
+                self._waiting[account].append(work)
+                return
             self._waiting[account] = deque()
         self._run(account, work)
 
