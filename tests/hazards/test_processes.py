@@ -122,7 +122,7 @@ def test_h44_one_daemon_syncs_and_another_takes_over(lab, server):
         leader.wait()
         eventually(lambda n=n: len(b.texts()) == n + 1)
     eventually(lambda: a.json("status")["sync"]["inSync"])
-    survivor, gearbox = elected(), election.parent
+    survivor, gearbox = eventually(elected), election.parent
     with FileLock(gearbox / "folder.lock"), FileLock(gearbox / "replica.lock"):  # so that it is idle
         survivor.send_signal(signal.SIGSTOP)
         threading.Event().wait(0.1)
