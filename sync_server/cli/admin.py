@@ -1,5 +1,7 @@
 """`gears admin`: commands that run on a server's data, while it serves or not."""
 
+import os
+import shlex
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +22,23 @@ password_option = click.option(
 )
 
 
+def _require_ownership(data: Path) -> None:
+    """Files that another user made there, even root, would lock the server out."""
+    from sync_server.server import REPLICAS
+
+    for folder in (data / "tenants", data / REPLICAS):
+        if folder.exists() and (uid := folder.stat().st_uid) != os.geteuid():
+            try:
+                owner = folder.owner()
+            except KeyError:
+                owner = f"#{uid}"
+            raise GearsError(
+                "io",
+                f"{data} belongs to the user {owner}, so nothing was done. "
+                f"Run this as that user: `sudo -u {shlex.quote(owner)} gears admin ...`.",
+            )
+
+
 def _require_sqlite_data(data: Path) -> None:
     from sync_server.server import ACCOUNTS_FILE, refuse_a_nodes_folder
 
@@ -31,6 +50,7 @@ def _require_sqlite_data(data: Path) -> None:
 def existing_server(data: Path, database: str | None) -> "closing[Server]":
     from sync_server.server import Server
 
+    _require_ownership(data)
     if not database:
         _require_sqlite_data(data)
     return closing(Server(data, database=database))
@@ -114,6 +134,7 @@ def restore(source: Path, data: Path, database: str | None) -> None:
     from sync_server import backup
     from sync_server.server import Server
 
+    _require_ownership(data)
     backup.read_manifest(source)
     with closing(Server(data, database=database)) as server:
         result = backup.restore(server, source)
@@ -141,6 +162,7 @@ def migrate(data: Path, database: str | None) -> None:
 
     if not database:
         raise UsageError("Name the database to move into, with --database or GEARS_DATABASE.")
+    _require_ownership(data)
     if not (data / REPLICAS).exists():
         _require_sqlite_data(data)
     elif not (data / ACCOUNTS_FILE).exists():
