@@ -63,6 +63,8 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 100)
     # Gears speaks English, and click's search for translations of its own messages is slow.
     gettext.gettext = lambda message: message
+    if sys.stdin is None:  # it was closed, and the first file that is opened would pass for it
+        sys.stdin = open(os.devnull)  # noqa: SIM115
     from gears_local.cli.root import run_command
 
     code = run_command(COMMANDS, sys.argv[1:])

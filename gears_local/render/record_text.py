@@ -135,25 +135,26 @@ def card_text(card: Json) -> str:
         f"  {number}. [{'x' if item['done'] else ' '}] {block(item['text'], '     ')}"
         for number, item in enumerate(data["acceptance"], 1)
     ]
-    sections = (
-        _section(name, value, card["state"] in OPEN_STATES)
-        for name, value in data.items()
-        if name not in ("source", "story", "acceptance")
+    sections = {name: value for name, value in data.items() if name not in ("source", "story", "acceptance")}
+    unfilled = joined(
+        f"{name}.{field}"
+        for name, fields in sections.items()
+        if isinstance(fields, dict) and card["state"] in OPEN_STATES
+        for field, value in fields.items()
+        if value == ""
     )
-    related = card.get("related", [])
     return lines(
         f"{_card_head(card)}: {inline(card['title'], 500)}",
         *(f"{name}: {value}" for name, value in _card_facts(card).items() if value),
-        *(f"  {card_line(other)}" for other in related[:_SHOWN_RELATED]),
-        related[_SHOWN_RELATED:]
-        and f"  And {len(related) - _SHOWN_RELATED:,} more: `gears card list --parent {key}`",
+        *_links(card),
         *(f"Open question: {item_line(item)}" for item in card.get("questions", ())),
         *(_clash_text(key, clash) for clash in card["clashes"]),
         *(f"This key was also that of {card_line(other)}" for other in card.get("formerHolders", ())),
         story and f"Story: {story}",
         card.get("description") and f"Description: {block(card['description'])}",
         criteria and lines("Acceptance:", *criteria),
-        *sections,
+        *(_section(name, value) for name, value in sections.items()),
+        unfilled and f"Not filled in: {unfilled}",
         card["comments"] and lines("Comments:", *map(note_line, card["comments"])),
     )
 
@@ -171,11 +172,31 @@ def _clash_text(key: str, clash: Json) -> str:
     )
 
 
-def _children(card: Json) -> str:
-    still_open = sum(other.get("parent") == card["key"] for other in card.get("related", ()))
-    return joined(card["children"]) + (
-        f" ({still_open:,} of {len(card['children']):,} open)" if "related" in card else ""
-    )
+def _links(card: Json) -> list[str]:
+    """Each linked card once: in full if the result has it, and otherwise by its key."""
+    related = {other["key"]: other for other in card.get("related", ())}
+
+    def listed(title: str, keys: list[str]) -> str:
+        if not (keys and "related" in card):
+            return f"{title}: {joined(keys)}" if keys else ""
+        wanted = set(keys)
+        still_open = [
+            other for key, other in related.items() if key in wanted and other["state"] in OPEN_STATES
+        ]
+        shown = {other["key"]: other for other in still_open[:_SHOWN_RELATED]}
+        rest = joined(key for key in keys if key not in shown)
+        return lines(
+            f"{title}: {len(still_open):,} of {len(keys):,} open",
+            *(f"  {card_line(other)}" for other in shown.values()),
+            rest and f"  {'Closed' if len(shown) == len(still_open) else 'The rest'}: {rest}",
+        )
+
+    parent = card.get("parent", "")
+    return [
+        parent and f"Parent: {card_line(related[parent]) if parent in related else inline(parent)}",
+        listed("Blockers", card["blockedBy"]),
+        listed("Children", card["children"]),
+    ]
 
 
 def _card_facts(card: Json) -> Json:
@@ -203,24 +224,17 @@ def _card_facts(card: Json) -> Json:
         "Git": git_text(card.get("git")),
         "Not ready": "; ".join(card_waits(card)),
         "Cycle": "cycle" in card and f"{joined(card['cycle'])} wait for each other. Remove one link.",
-        "Blockers": joined(card["blockedBy"]),
-        "Parent": inline(card.get("parent", "")),
-        "Children": card["children"] and _children(card),
     }
 
 
-def _section(name: str, value: Any, is_open: bool) -> str:
-    """Empty fields invite filling, for as long as the card is open."""
+def _section(name: str, value: Any) -> str:
     title = f"{inline(name[:1].upper() + name[1:])}:"
     if isinstance(value, list):
         return lines(title, *(f"  - {block(item, '    ')}" for item in value))
     if not isinstance(value, dict):
         return f"{title} {block(value)}"
-    empty = joined(field for field, inner in value.items() if inner == "" and is_open)
     filled = [f"  {inline(field)}: {block(inner, '    ')}" for field, inner in value.items() if inner != ""]
-    if not filled:
-        return empty and f"{title} (empty: {empty})"
-    return lines(title, *filled, empty and f"  (empty: {empty})")
+    return lines(title, *filled) if filled else ""
 
 
 def item_route(item: Json) -> str:

@@ -204,9 +204,8 @@ def _change(ctx: Context, card: Entity, fields: Json) -> Json:
     reopened = "state" in fields and cards.state_of(card) not in cards.OPEN_STATES
     links = reopened or any(v and (f == "parent" or f.startswith("blockedBy/")) for f, v in fields.items())
     was_in_cycle = links and _cycle(ctx, card)
-    position = (
-        claims.git_position(ctx) if state and not anothers else {}
-    )  # the work is on its holder's branch
+    # The work on a card that another holds is on that holder's branch.
+    position = claims.git_position(ctx) if state and not anothers else {}
     if not fields and position and position["git"] != card.extra.get("git"):
         ctx.write("card.edit", card.id, position)
     ctx.edit("card.edit", card, fields, position)

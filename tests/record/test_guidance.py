@@ -7,6 +7,7 @@ import pytest
 
 from gears_local.render.results import render
 from tests.record.support import SHAPED, refused
+from tests.support.lab import GEARS
 
 
 @pytest.fixture
@@ -45,7 +46,10 @@ def test_a_card_says_just_what_holds_it_up(gears):
     assert "C [under WEB-1; blocked by WEB-3]" in gears("card", "list", "--state", "todo,doing")
     gears("desk", "send", "ask", "Which one?", "--card", "WEB-1")
     epic = gears("card", "read", "WEB-1")
-    assert "(2 of 3 open)\n  WEB-3 todo P2 story: B" in epic and "Which one?" in epic
+    assert "Children: 2 of 3 open\n  WEB-3 todo P2 story: B" in epic and "Which one?" in epic
+    assert "\n  Closed: WEB-2\n" in epic
+    child = gears("card", "read", "WEB-4")
+    assert "Parent: WEB-1 todo P2 story: Epic" in child and "Blockers: 1 of 2 open\n  WEB-3 todo" in child
     assert "not ready: blocked by WEB-3" in gears("card", "claim", "WEB-4").partition("Warning")[2]
     gears("card", "release", "WEB-4")
     assert "Now ready: WEB-4" in gears("card", "move", "WEB-3", "dropped")
@@ -132,7 +136,7 @@ def test_init_names_what_to_commit_and_a_clone_is_told_what_it_lacks(lab):
 def test_a_save_from_a_shell_with_no_stdin_does_not_empty_the_artifact(lab):
     machine = lab.device("laptop")
     machine.run("artifact", "save", "free--context.md", input="Keep this\n")
-    save = ["gears", "artifact", "save", "free--context.md"]
+    save = [GEARS, "artifact", "save", "free--context.md"]
     done = subprocess.run(
         save, cwd=machine.path, env=machine.env, stdin=subprocess.DEVNULL, capture_output=True
     )
@@ -152,3 +156,17 @@ def test_a_story_that_lacks_its_reason_keeps_the_rest(gears):
     error = gears.error("card", "create", "t", "--story", "As a user I want x", "--accept", "a")
     assert "'As a user, I want x, so that REASON'" in error["message"]
     assert [problem["path"] for problem in error["problems"]] == ["cardData.story.soThat"]
+
+
+def test_an_open_card_names_its_empty_fields_as_set_takes_them(gears):
+    gears.card("Tidy", "--type", "chore", "--set", "chore.why=Dust")
+    assert "Chore:\n  why: Dust\nNot filled in: chore.doneWhen" in gears("card", "read", "WEB-1")
+    gears("card", "move", "WEB-1", "done")
+    assert "Not filled in" not in gears("card", "read", "WEB-1")
+
+
+def test_a_closed_stdin_reads_as_an_empty_one(lab):
+    machine = lab.device("a")
+    save = ["sh", "-c", '"$0" artifact save free--a.md <&-', GEARS]
+    done = subprocess.run(save, cwd=machine.path, env=machine.env, capture_output=True)
+    assert done.returncode == 2 and b"No content was given" in done.stderr
