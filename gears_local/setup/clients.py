@@ -122,6 +122,15 @@ def remove_server(changes: Changes, client: Client) -> None:
                     config.remove(_SCHEMA)
 
 
+def has_server(changes: Changes, client: Client) -> bool:
+    path = (client.servers, "gears")
+    for name in filter(changes.mentions_gears, client.files):
+        with changes.editing(name, path) as config:
+            if config.get(path) is not None:
+                return True
+    return False
+
+
 def _command_line(entry: Any) -> list[str] | None:
     """That of an entry which starts `gears run`."""
     match entry:

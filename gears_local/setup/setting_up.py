@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gears_local.setup import clients, hook_entries, service
@@ -11,6 +11,7 @@ from gears_local.setup.changes import Changes
 from gears_local.setup.clients import CLIENTS
 from gears_local.system.git import Checkout
 from gears_local.workspace import identity, open_workspace
+from gears_local.workspace.diagnosis import NOTE, OK, Check
 from gears_local.workspace.place import BINDING_FILE
 from gears_schemas.errors import GearsError, Json
 
@@ -68,6 +69,23 @@ def take_out(start: Path, targets: Sequence[str], dry_run: bool = False) -> Json
     if SERVICE in targets and (stop := service.remove_service(changes)):
         notes.append(f"If the service is running, stop it with: {stop}")
     return {"clients": [], "changes": changes.finish(dry_run), "notes": notes, "dryRun": dry_run}
+
+
+def check_clients(start: Path) -> Iterator[Check]:
+    """For `doctor`: which of the installed clients find Gears in this folder's files."""
+    changes, installed = (
+        Changes(_top_of(start)),
+        [client for client in CLIENTS.values() if client.is_installed],
+    )
+    try:
+        missing = [client.title for client in installed if not clients.has_server(changes, client)]
+    except GearsError as error:
+        yield "clients", NOTE, error.message
+        return
+    if missing:
+        yield "clients", NOTE, f"Not set up in this folder: {', '.join(missing)}. Run `gears setup`."
+    elif installed:
+        yield "clients", OK, ", ".join(client.title for client in installed)
 
 
 def _also_using_entry(changes: Changes, client: str) -> str | None:

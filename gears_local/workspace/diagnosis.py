@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -18,11 +18,11 @@ OK, NOTE, FAIL = "ok", "note", "fail"
 Check = tuple[str, str, str]  # name, verdict, and what was found
 
 
-def diagnose(folder: Path, agent: str | None) -> Json:
+def diagnose(folder: Path, agent: str | None, clients: Callable[[Path], Iterator[Check]]) -> Json:
     checks = list(_machine())
     try:
         with open_workspace(folder, agent=agent) as workspace:
-            checks += [*_workspace(workspace, project_folder(folder)), *_sync(workspace)]
+            checks += [*_workspace(workspace, project_folder(folder)), *clients(folder), *_sync(workspace)]
     except GearsError as error:
         checks.append(("workspace", FAIL, error.message))
     shown = [{"name": name, "status": verdict, "detail": detail} for name, verdict, detail in checks]

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from gears_local.verbs.card_reading import card_json
+from gears_local.verbs.card_reading import card_json, content_version
 from gears_local.workspace.wake import is_daemon_running
 from gears_schemas.errors import GearsError, Json
 
@@ -42,7 +42,10 @@ def with_its_key(workspace: "Workspace", card: Json) -> Json:
         since = workspace.replica.log.newest()
         with workspace.reading() as ctx:
             if "keys" in (entity := ctx.replica.entity(card["id"])).extra:
-                return card_json(ctx, entity) | {"offered": card["offered"]}
+                return card_json(ctx, entity) | {
+                    "version": content_version(entity),
+                    "offered": card["offered"],
+                }
         if time.monotonic() >= deadline or not await_change(workspace, since, deadline, pull=False):
             return card
 

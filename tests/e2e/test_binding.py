@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.cloud import STORY
+from tests.support.lab import eventually
 
 
 def card(machine, title, **options):
@@ -171,6 +172,29 @@ def test_plain_http_beyond_loopback_needs_insecure():
         "https://gears.example",
         "http://localhost:7420",
     )
+
+
+def test_a_card_that_gets_its_number_in_time_comes_with_its_version(lab):
+    a = lab.device("a", lab.server().url)
+    a.start("run", "--no-mcp")
+    create = ("card", "create", "Tidy", "--type", "chore", "--story", "Dust", "--accept", "None is left")
+    made = eventually(lambda: "provisional" not in (card := a.json(*create)) and card)
+    assert made["version"] == a.json("card", "read", made["key"])["version"]
+
+
+def test_doctor_names_an_installed_client_until_it_is_set_up(lab):
+    a = lab.device("a")
+    (a.home / ".codex").mkdir()
+
+    def clients():
+        checks = a.json("doctor", env={"PATH": str(a.home)})["checks"]
+        return [(check["status"], check["detail"]) for check in checks if check["name"] == "clients"]
+
+    assert clients() == [("note", "Not set up in this folder: Codex. Run `gears setup`.")]
+    a.run("setup", "codex")
+    assert clients() == [("ok", "Codex")]
+    (a.path / ".codex/config.toml").write_text("[mcp_servers.gears")
+    assert "config.toml cannot be read" in clients()[0][1]
 
 
 def test_doctor_names_what_is_wrong(lab):
