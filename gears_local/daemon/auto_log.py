@@ -76,7 +76,7 @@ def _log_commits(workspace: Workspace, project: str, checkout: Checkout) -> None
         return
     lines = printed.split("\n") if printed else []
     # The first run starts from now. An entry that has expired from the reflog leaves only its time to go by.
-    new = [] if last is None else list(takewhile(lambda line: line != last, lines))
+    new = [] if last is None else list(takewhile(lambda line: _mark(line) != last, lines))
     if last and len(new) == len(lines):
         new = [line for line in new if _time_of(line) >= _time_of(last)]
     with workspace.transaction() as ctx:
@@ -90,7 +90,12 @@ def _log_commits(workspace: Workspace, project: str, checkout: Checkout) -> None
                 _write(ctx, commit, "done", f"{did} {commit[:8]}: {subject[: limits.TITLE_CHARS]}", at)
         # A reflog that git cannot read yet must not come to pass for new.
         unread = f"{{{ctx.now // SECOND}}}" if _reflog_state(checkout) else ""
-        ctx.replica.set(setting, lines[0] if lines else unread)
+        ctx.replica.set(setting, _mark(lines[0]) if lines else unread)
+
+
+def _mark(reflog_line: str) -> str:
+    """Its time and its hash. The subject stays out, since a redaction does not reach a setting."""
+    return f"{{{_time_of(reflog_line) // SECOND}}} {ids.content_hash(reflog_line.encode())}"
 
 
 def _time_of(reflog_line: str) -> int:

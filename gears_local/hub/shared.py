@@ -7,7 +7,7 @@ from typing import Any
 
 from gears_local.hub import limits
 from gears_local.hub.config import checked_server
-from gears_local.hub.places import is_name, write_lock
+from gears_local.hub.places import is_name, state_folder, write_lock
 from gears_local.hub.servers import RECORD, Server
 from gears_local.hub.skills import Skill, read_skill
 from gears_schemas.errors import GearsError, Json, explained
@@ -23,6 +23,11 @@ class SharedLayer:
 
     @cached_property
     def _shares(self) -> list[Json]:
+        # An earlier version unpacked skills here, where no redaction reaches them.
+        if os.path.isdir(outdated := state_folder() / "shared"):
+            import shutil
+
+            shutil.rmtree(outdated, ignore_errors=True)
         if self._folder is None:
             return []
         import sqlite3

@@ -95,6 +95,14 @@ def test_a_bad_entry_in_the_record_harms_nothing_else(user):
     assert user.json("list-skills")["broken"] == []
 
 
+def test_skills_that_an_earlier_version_unpacked_out_of_a_redactions_reach_are_deleted(user):
+    outdated = user.home / ".config/gears/hub/shared"
+    (outdated / "3fa9/demo").mkdir(parents=True)
+    (outdated / "3fa9/demo/SKILL.md").write_text("Log in with hunter2hunter2.")
+    user.out("list-skills")
+    assert not outdated.exists()
+
+
 def test_a_redaction_purges_the_unpacked_copy_of_a_shared_skill(user):
     user.gears("init", "--project", "web")
     with open_workspace(user.cwd) as workspace:

@@ -42,6 +42,16 @@ def test_several_daemons_and_a_restart_log_each_commit_once(workspace):
     assert git("rev-parse", "--short=8", "HEAD") in workspace.read_session(all=True)["entries"][-1]["text"]
 
 
+def test_a_redaction_leaves_no_copy_of_the_latest_commits_subject(workspace):
+    chore = commit_logger()
+    chore(workspace)
+    commit("Use the key hunter2hunter2")
+    chore(workspace)
+    workspace.redact_text(text="hunter2hunter2", confirm=True)
+    assert logged(workspace, commit_logger()) == ["Use the key [redacted]"]
+    assert "hunter2" not in str(workspace.replica.db.rows("SELECT * FROM meta"))
+
+
 def test_history_pulls_checkouts_and_rebases_are_not_new_commits(workspace, tmp_path):
     commit("Before")
     chore = commit_logger()

@@ -8,13 +8,7 @@ from pathlib import Path
 from gears_local.hub.manage import folders
 from gears_local.hub.manage.entries import taken, unknown
 from gears_local.hub.manage.programs import revision
-from gears_local.hub.places import (
-    SELF_SKILLS,
-    Scope,
-    is_name,
-    make_state_folder,
-    write_lock,
-)
+from gears_local.hub.places import SELF_SKILLS, Scope, is_name, make_state_folder, write_lock
 from gears_local.hub.reading import read_object, write_object
 from gears_local.hub.skills import Skill, scan, whole_skill
 from gears_schemas.errors import GearsError, Json, UsageError

@@ -11,12 +11,7 @@ from gears_local.hub import secrets
 from gears_local.hub.backends.link import close_backend
 from gears_local.hub.config import checked_server, load_config, parse_config
 from gears_local.hub.manage.yaml_edit import edited
-from gears_local.hub.places import (
-    GLOBAL,
-    Scope,
-    checked_name,
-    write_lock,
-)
+from gears_local.hub.places import GLOBAL, Scope, checked_name, write_lock
 from gears_local.hub.servers import Server, read_approvals, set_approval
 from gears_local.hub.shared import SharedLayer
 from gears_local.system.files import write_atomically
