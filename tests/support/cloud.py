@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from gears_local.verbs.context import Caller
 from gears_local.verbs.writer import World
 from gears_local.workspace import Workspace
+from gears_local.workspace.checking import verify_workspace
 from gears_local.workspace.init import init_project
 from gears_local.workspace.place import find_place
 from gears_schemas.errors import Unreachable
@@ -86,8 +87,6 @@ class Device(Workspace):
         return {p.name: p.read_bytes() for p in paths if p.is_file() and p.name != "index--artifacts.md"}
 
     def digest(self):
-        from gears_local.workspace.checking import verify_workspace
-
         result = verify_workspace(self)
         assert result["problems"] == []
         return result["digest"]

@@ -8,6 +8,8 @@ import time
 import urllib.request
 from pathlib import Path
 
+from bench.common import stop
+
 GEARS = str(Path(sys.executable).with_name("gears"))
 NOT_PASSED_ON = ("GEARS_HOME", "GEARS_URL", "GEARS_TOKEN", "XDG_")
 PASSWORD = "correct horse battery"
@@ -23,13 +25,7 @@ def eventually(check, seconds=60):
 
 
 def end(process):
-    if process.poll() is None:
-        process.terminate()
-        try:
-            process.wait(15)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+    stop(process)
     for pipe in (process.stdout, process.stderr):
         if pipe:
             pipe.close()

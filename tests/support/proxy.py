@@ -16,7 +16,7 @@ class Proxy:
     """
 
     def __init__(self, upstream):
-        self.rule = lambda path, body, forward: forward()
+        self.heal()
         self.streams = 0
         self._closed = threading.Event()
         proxy = self
