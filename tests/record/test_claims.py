@@ -73,7 +73,7 @@ def test_a_holder_that_loses_its_claim_in_any_way_but_its_own_is_told(solo, how)
         pass_time(HOUR + 1, solo)
         assert ready(solo) == ["WEB-1"] and solo.read_card(key="WEB-1")["lastHeldBy"] == "solo"
     (notice,) = solo.list_desk()["items"]
-    assert notice["card"] == "WEB-1" and "do not hold" in notice["text"]
+    assert notice["card"] == "WEB-1" and "has ended" in notice["text"]
 
 
 def test_a_claim_writes_no_state_so_a_lapsed_card_is_ready_again(solo):
