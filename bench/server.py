@@ -146,10 +146,12 @@ def writing_slowly(clients: list[Client], lines: list[bytes]) -> Iterator[None]:
         writing.result()
 
 
-def latency(postgres: Postgres | None, tenants: int, writes: int, lines: list[bytes]) -> list[float]:
-    """On PostgreSQL the two devices use different nodes, so each write crosses LISTEN and NOTIFY."""
+def latency(
+    postgres: Postgres | None, tenants: int, writes: int, lines: list[bytes], nodes: int = 1
+) -> list[float]:
+    """With two nodes each device has its own, so each write crosses LISTEN and NOTIFY."""
     with Site(postgres, tenants) as site:
-        ports = [site.node(f"node-{n}")[1] for n in range(2 if postgres else 1)]
+        ports = [site.node(f"node-{n}")[1] for n in range(nodes)]
         workspaces = []
         for name, port in zip("ab", cycle(ports)):
             site.run([*(device := site.device(name)).joining(), "--local"])
@@ -209,6 +211,10 @@ def measure(plan: Plan) -> Figures:
                 rates[case] = throughput(cluster, tenants, most_open, lines)
                 if most_open >= tenants:
                     delays[case] = percentiles(latency(cluster, tenants, writes, lines))
+                    if cluster:
+                        delays[f"{case}, across nodes"] = percentiles(
+                            latency(cluster, tenants, writes, lines, 2)
+                        )
         if plan.peers:
             delays[POUCHDB] = percentiles(pouchdb.latency(writes, PAUSE))
         costs = upkeep(postgres, plan.size(2000), lines)
@@ -226,7 +232,8 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
     delays = figures["delays"]
     for case in delays if POUCHDB in delays else ():
         if case.startswith("PostgreSQL"):
-            work = f"write on A to read on B, p50, on {case} tenant{'' if case.endswith(' 1') else 's'}"
+            _, tenants, *across = case.split(", ")
+            work = ", ".join(["write on A to read on B, p50, PostgreSQL", f"tenants: {tenants}", *across])
             yield Comparison(work, delays[case]["p50"], POUCHDB, delays[POUCHDB]["p50"], "ms", 2)
 
 
@@ -265,7 +272,7 @@ node's + the database's. With {MANY // 10} of {MANY} tenants open, every request
 {table(["back end, tenants", *heads, "node's memory, MB"], rates)}
 
 Latency is timed as above, for {figures["writes"]} writes {PAUSE * 1000:.0f} ms apart.
-On PostgreSQL the two devices use different nodes.
+The two devices use one node, as PouchDB's use one CouchDB; "across nodes", each has a node of its own.
 With {MANY} tenants, the others each hold a stream and together write {BACKGROUND_WRITES} times a second.
 
 {table(["back end, tenants", "p50, ms", "p99, ms"], delays)}
