@@ -251,3 +251,47 @@ def test_a_wrong_address_is_explained_without_its_password(tmp_path, postgres, o
     error = refusal(Server, tmp_path, database=postgres.url("gears").replace(old, new))
     assert error.code == code
     assert DATABASE_PASSWORD.removeprefix("open-") not in str(error)
+
+
+def test_an_open_transaction_does_not_keep_a_redacted_body_in_the_tables_file(farm, postgres):
+    secret = "sk-live-outlasting"
+    farm.laptop.log(f"the key is {secret}")
+    farm.laptop.sync()
+    with psycopg.connect(farm.database) as other:
+        other.execute("SELECT pg_current_xact_id()")  # as any tenant's write has, from its first lock
+        farm.laptop.redact_text(text=secret, confirm=True)
+        farm.laptop.sync()
+        eventually(lambda: postgres.query("SELECT vacuumed FROM tenants", url=farm.database) == [(1,)])
+    postgres.query("CHECKPOINT")
+    assert not files_holding(secret, postgres.data / "base")
+
+
+def test_a_swapped_table_gets_no_grant_that_the_old_one_lacked(farm, postgres, monkeypatch):
+    monkeypatch.setattr(erasing, "_IN_PLACE_UP_TO", 0)
+    acl = (
+        "SELECT oid, ARRAY(SELECT unnest(relacl)::text ORDER BY 1) FROM pg_class WHERE oid = 'ops'::regclass"
+    )
+    with connections.Address(farm.database).connect() as connection:
+        [(schema,)] = connection.execute("SELECT current_schema()").fetchall()
+        connection.execute("GRANT SELECT ON ops TO admin WITH GRANT OPTION")
+        connection.execute(f"ALTER DEFAULT PRIVILEGES IN SCHEMA {schema} GRANT SELECT ON TABLES TO PUBLIC")
+        [(old, granted)] = connection.execute(acl).fetchall()
+        erasing.erase(connection)
+        [(new, kept)] = connection.execute(acl).fetchall()
+    assert (new != old, kept) == (True, granted)
+
+
+def test_a_table_with_a_view_on_it_is_erased_in_place_once_older_transactions_end(farm, monkeypatch):
+    monkeypatch.setattr(erasing, "_IN_PLACE_UP_TO", 0)
+    file = "SELECT pg_relation_filenode('ops')"
+    with connections.Address(farm.database).connect() as connection:
+        connection.execute("CREATE VIEW sizes AS SELECT account, length(body) FROM ops")
+        before = connection.execute(file).fetchall()
+        with psycopg.connect(farm.database) as reader, monkeypatch.context() as patch:
+            patch.setattr(erasing, "_PATIENCE_SECONDS", 0)
+            reader.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+            farm.call("add_session_entry", **ENTRY)
+            with pytest.raises(GearsError, match="open transaction"):
+                erasing.erase(connection)
+        erasing.erase(connection)
+        assert connection.execute(file).fetchall() != before
