@@ -1,7 +1,7 @@
 """Removing a text from the whole log: every op that holds it gets a scrubbed stand-in, on every device."""
 
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, count, pairwise
 
 import orjson
 
@@ -9,6 +9,7 @@ from gears_local.verbs import stand_ins
 from gears_local.verbs.artifacts import rename_artifact
 from gears_local.verbs.context import Context, listing, present
 from gears_local.verbs.history import event_json
+from gears_local.verbs.revisions import live_versions
 from gears_local.verbs.stand_ins import Version, version_in
 from gears_schemas import ids, redaction
 from gears_schemas.errors import GearsError, Json
@@ -49,9 +50,18 @@ def _place(ctx: Context, version: Version, secret: str) -> Json:
 
 
 def _rename_files_named_by(ctx: Context, secret: str) -> None:
-    sql = "SELECT name FROM artifacts WHERE workspace = ? AND instr(name, ?)"
-    for (name,) in ctx.replica.rows(sql, ctx.workspace, secret):
-        rename_artifact(ctx, name=name, to=name.replace(secret, "redacted"))
+    """In every workspace: a file's id derives from its name, so a stand-in alone would leave it on disk."""
+    own, folder = ctx.workspace, ctx.folder
+    sql = "SELECT workspace, name FROM artifacts WHERE instr(name, ?) ORDER BY workspace, name"
+    try:
+        for workspace, name in ctx.replica.rows(sql, secret):
+            ctx.workspace, ctx.folder = workspace, folder if workspace == own else None
+            marks = chain(["redacted"], map("redacted-{}".format, count(2)))
+            names = (name.replace(secret, mark) for mark in marks)
+            free = next(to for to in names if not live_versions(ctx, ids.artifact_id(workspace, to)))
+            rename_artifact(ctx, name=name, to=free)
+    finally:
+        ctx.workspace, ctx.folder = own, folder
 
 
 class _Finding:

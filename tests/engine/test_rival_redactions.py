@@ -167,3 +167,38 @@ def test_a_redaction_says_what_it_could_not_search(cloud):
     assert b.redact_text(text=SECRETS[1], confirm=True)["unsearched"] == 1
     cloud.settle(a, b)
     assert "unsearched" not in b.redact_text(text=SECRETS[1], confirm=True)
+
+
+def test_a_name_that_is_taken_does_not_stop_a_redaction(cloud):
+    a = cloud.device("a")
+    for number, secret in enumerate(SECRETS):
+        a.save_artifact(name=f"free--{secret}.md", body=f"file {number}")
+        a.redact_text(text=secret, confirm=True)
+    cloud.settle(a)
+    assert_gone(cloud, [a], SECRETS)
+    names = ("free--redacted.md", "free--redacted-2.md", "free--redacted-3.md")
+    assert [a.files()[name] for name in names] == [b"file 0", b"file 1", b"file 2"]
+
+
+def test_two_secrets_of_one_name_that_were_redacted_apart_go_when_redacted_again(cloud):
+    a, b = cloud.device("a"), cloud.device("b")
+    a.save_artifact(name=f"free--{SECRETS[0]}-{SECRETS[1]}.md", body="kept")
+    cloud.settle(a, b)
+    for devices in ((a, b), (a, a)):
+        for device, secret in zip(devices, SECRETS, strict=False):
+            device.redact_text(text=secret, confirm=True)
+        cloud.settle(a, b)
+    assert_gone(cloud, [a, b], SECRETS[:2])
+    assert b.files()["free--redacted-redacted.md"] == b"kept"
+
+
+def test_a_file_of_another_workspace_loses_the_secret_in_its_name(cloud):
+    a, b = cloud.device("a"), cloud.device("b", project="api", prefix="API")
+    b.save_artifact(name=(name := f"free--{SECRETS[0]}.md"), body="kept")
+    key = b.card(artifacts=[name])["key"]
+    cloud.settle(a, b)
+    a.redact_text(text=SECRETS[0], confirm=True)
+    cloud.settle(a, b)
+    assert_gone(cloud, [a, b], SECRETS[:1])
+    assert (a.files(), b.files()) == ({}, {"free--redacted.md": b"kept"})
+    assert "free--redacted.md" in str(b.read_card(key=key))
