@@ -244,16 +244,11 @@ def _writes_are_accounted_for(cluster, shown, log):
         if op.kind == artifacts.REVISION and "hash" in op.data
     )
     excused = set(map(id, witness.excused()))
-    # A text that an editor overwrote before any pass read it has no revision, until a later save makes one.
-    last_saved = {
-        one: n for n, write in enumerate(witness.writes) if write.ops for one in write.gave if revised[one]
-    }
-    for n, write in enumerate(witness.writes):
+    for write in witness.writes:
         if not write.acknowledged or id(write) in excused:
             continue
         for one in write.gave:
             require(shown[one] or one in seen, "no acknowledged write is lost", one)
             require(shown[one] <= max(1, revised[one]), "no write is doubled", one)
         for one in write.replaced:
-            is_written_again = typed[one] > 1 or last_saved.get(one, n) > n
-            require(not shown[one] or is_written_again, "no false clash or conflict", one)
+            require(not shown[one] or typed[one] > 1, "no false clash or conflict", one)

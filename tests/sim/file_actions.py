@@ -74,6 +74,10 @@ def _is_between(node):
     return node.db.value("SELECT 1 FROM files WHERE next_revision IS NOT NULL")
 
 
+def _unread(node):
+    return set() if node.name == "server" else {one for edit in node.unrecorded.values() for one in edit.gave}
+
+
 def _write_artifact(turn, verb, name, content=None, conflicts=False, read=(), strict=True, **given):
     saw, replaced = _shown(turn.node, name, conflicts)
     gave = {fact(name, content)} if content is not None else set()
@@ -81,13 +85,19 @@ def _write_artifact(turn, verb, name, content=None, conflicts=False, read=(), st
     replaced = replaced - gave if strict else set()
     turn.in_sight = saw = saw | set(read)
     turn.node.read[turn.node.session] |= gave
-    was_between = _is_between(turn.node)
+    was_between, made = _is_between(turn.node), turn.cluster.witness.made
+    start, unread = len(made), _unread(turn.node)
     try:
         result = write(turn, verb, gave, saw, replaced, name=name, **body, **given)
     finally:
         turn.write.saw |= turn.in_sight  # an editor's save that came before the scan was in the folder too
         if turn.raced and was_between:  # Gears cannot tell what that save was based on
             turn.write.replaced = set()
+        elif turn.raced:  # what the editor overwrote before the scan read it was never there to replace
+            revisions = (op.data for op in made[start:] if op.kind == artifacts.REVISION)
+            turn.write.replaced -= unread - {
+                revision_fact(turn.node, one) for one in revisions if "hash" in one
+            }
     if not turn.raced:
         left = replaced & live_facts(turn.node, name) - gave
         require(not left, "a save replaces what it saw", left)

@@ -21,7 +21,24 @@ def run(*arguments, **environment):
 
 @pytest.mark.parametrize(
     "seed",
-    [4596, 9236, 10363, 12162, 13452, 28412, 30730, 35776, 35862, 36506, 39408, 39461, 42858, 48098, 99184],
+    [
+        4596,
+        9236,
+        10363,
+        12162,
+        13452,
+        28412,
+        30730,
+        35776,
+        35862,
+        36506,
+        39408,
+        39461,
+        42858,
+        48098,
+        49485,
+        99184,
+    ],
 )
 def test_the_promises_hold_in_rare_histories_that_the_long_run_met(seed):
     holds, story = runner.tell(seed)
