@@ -1,8 +1,6 @@
 """`gears run`."""
 
-import os
 import signal
-import stat
 import sys
 import threading
 from contextlib import suppress
@@ -12,6 +10,7 @@ import click
 
 from gears_local.cli.base import command, options, say
 from gears_local.cli.calling import workspace
+from gears_local.system.files import is_pipe
 
 if TYPE_CHECKING:
     from gears_local.daemon.chores import Chore
@@ -55,7 +54,7 @@ def run(no_mcp: bool, poll: float, remind: int, notify: str | None, auto_log: bo
     duties += [chores.notifier(notify, report)] if notify else []
     duties += [commit_logger()] if auto_log else []
     with suppress(KeyboardInterrupt):
-        if no_mcp or not _is_piped():
+        if no_mcp or not (sys.stdin and is_pipe(0)):
             with workspace() as opened:
                 if sys.stderr.isatty():
                     report(_greeting(opened.caller.workspace, opened.replica.setting("server")))
@@ -67,11 +66,6 @@ def run(no_mcp: bool, poll: float, remind: int, notify: str | None, auto_log: bo
 def _greeting(name: str, server: str | None) -> str:
     work = f"Syncing {name} with {server}" if server else f"Watching the files of {name}, which has no server"
     return f"{work}. Ctrl-C ends it."
-
-
-def _is_piped() -> bool:
-    mode = os.fstat(0).st_mode if sys.stdin else 0
-    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
 
 
 def _serve_mcp(poll: float, duties: "list[Chore]") -> None:

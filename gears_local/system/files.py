@@ -1,6 +1,7 @@
 """Reading users' text files, and replacing a file so that a crash leaves the old one or the new."""
 
 import os
+import stat
 from pathlib import Path
 
 from gears_schemas.errors import GearsError
@@ -38,3 +39,9 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_pipe(fd: int) -> bool:
+    """Or a socket, which some clients give in its place."""
+    mode = os.fstat(fd).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)

@@ -4,7 +4,6 @@ Importing this module loads the MCP SDK, which takes about a second, so import i
 """
 
 import os
-import stat
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from mcp.server.session import ServerSession
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
+from gears_local.system.files import is_pipe
 from gears_schemas.errors import GearsError, Json
 
 _LAST_REPLIES_SECONDS = 1
@@ -119,9 +119,8 @@ class _Pipes:
 
 @contextmanager
 def _wire() -> Iterator[Any]:
-    """Private copies of stdin and stdout, or None where they are files, which an event loop cannot watch."""
-    modes = [os.fstat(fd).st_mode for fd in (0, 1)]
-    if not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in modes):
+    """Private copies of stdin and stdout, or None where stdin is a file, which an event loop cannot watch."""
+    if not is_pipe(0):
         yield None
         return
     sys.stdout.flush()
@@ -129,7 +128,7 @@ def _wire() -> Iterator[Any]:
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
-    os.set_blocking(sink, False)
+    os.set_blocking(sink, not is_pipe(sink))
     try:
         yield _Pipes(source, sink)
     finally:

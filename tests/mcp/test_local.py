@@ -92,6 +92,18 @@ def test_a_signal_ends_it_during_a_wait(here):
         assert (process.wait(60), process.stderr.read()) == (0, b"")
 
 
+def test_a_signal_ends_it_while_it_writes_to_a_file(here, tmp_path):
+    with (
+        (replies := tmp_path / "replies").open("wb") as sink,
+        subprocess.Popen([GEARS, "run"], cwd=here.place.root, stdin=subprocess.PIPE, stdout=sink) as process,
+    ):
+        process.stdin.write(script(("get_status", {})))
+        process.stdin.flush()
+        eventually(lambda: replies.read_bytes().count(b"\n") == 2)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 0
+
+
 def test_outside_a_workspace_it_says_so_and_works_once_there_is_one(tmp_path):
     with stdio(tmp_path, os.environ) as session:
         assert "gears init" in session.refusal("get_status")["message"]
