@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from gears_local.daemon.watcher import watch
+from gears_local.folder.ledger import Only
 from gears_local.store.schema import VIEWS_VERSION
 from gears_local.sync.stream import News, listen, take_pages
 from gears_local.workspace import Workspace
@@ -22,6 +23,7 @@ from gears_schemas.errors import GearsError
 _RESTING_SECONDS = 1.0  # before a file that was missing or half written is looked at again
 _INDEX_AFTER_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 10.0
+_FEW = 50  # names; for more, a pass looks at the whole folder
 _MOST_PAGES = 64  # kept from the stream while this daemon is busy; it pulls the rest
 
 
@@ -40,12 +42,8 @@ class Syncer:
         self._path.unlink(missing_ok=True)
         os.mkfifo(self._path, 0o600)
         self._pipe = os.open(self._path, os.O_RDWR | os.O_NONBLOCK)
-        self._watcher = threading.Thread(
-            target=watch,
-            args=(workspace.place.artifacts, self._telling(self._changed_names), self._stop),
-            daemon=True,
-        )
-        self._watcher.start()
+        watching = workspace.place.artifacts, self._telling(self._changed_names), self._stop
+        threading.Thread(target=watch, args=watching, daemon=True).start()
         self._deafen = threading.Event()
         self._listen()
 
@@ -64,7 +62,6 @@ class Syncer:
     def close(self) -> None:
         self._stop.set()
         self._deafen.set()
-        self._watcher.join(2)
         self._path.unlink(missing_ok=True)
         os.close(self._pipe)
 
@@ -128,9 +125,9 @@ class Syncer:
             self._pass(None, restore=True)
         elif changed:
             # An editor may have moved the file aside in order to save it, so a missing one is left for now.
-            self._pass(tuple(map(ids.folded, changed)) if len(changed) < 50 else None, restore=False)
+            self._pass(_narrowed(changed), restore=False)
 
-    def _pass(self, only: tuple[str, ...] | None, restore: bool) -> None:
+    def _pass(self, only: Only, restore: bool) -> None:
         outcome = self._workspace.folder.run(only, patient=True, restore=restore)
         for name in outcome.newly_refused:
             self._report(f"Not saved: {outcome.refused.get(name, name)}")
@@ -178,12 +175,21 @@ class Syncer:
         seen, self._seen = self._seen, replica.log.newest()
         if seen != self._seen:
             self._index_at = time.monotonic() + _INDEX_AFTER_SECONDS
-            sql = "SELECT 1 FROM ops WHERE n > ? AND substr(entity, -1) IN (?, ?) LIMIT 1"
-            if replica.db.value(sql, seen, ids.ARTIFACT, ids.CHUNK):
-                workspace = ids.named(ids.WORKSPACE, self._workspace.caller.workspace)
-                behind = {ids.folded(name) for _, name in self._workspace.folder.ledger.behind(workspace)}
-                if behind:
-                    self._pass(tuple(behind) if len(behind) < 50 else None, restore=False)
+            sql = """SELECT name FROM ops LEFT JOIN artifacts ON artifacts.id = entity
+                     WHERE n > ? AND substr(entity, -1) IN (?, ?) LIMIT ?"""
+            if revised := replica.db.rows(sql, seen, ids.ARTIFACT, ids.CHUNK, _FEW):
+                if len(revised) < _FEW:  # these are found much sooner than all that may be behind
+                    self._write_behind(tuple(ids.folded(name) for (name,) in revised if name))
+                self._write_behind(None)
         elif time.monotonic() >= self._index_at:
             self._index_at = float("inf")
             replica.index()
+
+    def _write_behind(self, among: Only) -> None:
+        workspace = ids.named(ids.WORKSPACE, self._workspace.caller.workspace)
+        if behind := self._workspace.folder.ledger.behind(workspace, among):
+            self._pass(_narrowed({name for _, name in behind}), restore=False)
+
+
+def _narrowed(some: set[str]) -> Only:
+    return tuple(map(ids.folded, some)) if len(some) < _FEW else None
