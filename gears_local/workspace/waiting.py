@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 KEY_SECONDS = 0.25
 CLAIM_SECONDS = 2
+_DAEMON_SECONDS = 0.25  # for it to bring the answer to a claim, before the caller asks the server itself
 _ASK_SERVER_SECONDS = 1  # between pulls, when no daemon listens for this device
 
 
@@ -34,10 +35,13 @@ def await_change(workspace: "Workspace", since: int, deadline: float, pull: bool
     return True
 
 
+def _has_connected_daemon(workspace: "Workspace") -> bool:
+    return is_daemon_running(workspace.place.gearbox) and not workspace.replica.setting("sync_error")
+
+
 def with_its_key(workspace: "Workspace", card: Json) -> Json:
     """A new card with its number, if a connected daemon brings that in time."""
-    is_connected = is_daemon_running(workspace.place.gearbox) and not workspace.replica.setting("sync_error")
-    deadline = time.monotonic() + KEY_SECONDS * is_connected
+    deadline = time.monotonic() + KEY_SECONDS * _has_connected_daemon(workspace)
     while True:
         since = workspace.replica.log.newest()
         with workspace.reading() as ctx:
@@ -86,7 +90,17 @@ def _confirmed(workspace: "Workspace", card: Json) -> Json:
         with workspace.replica.read():
             return request not in workspace.replica.entity(card["id"]).extra.get("requests", ())
 
-    workspace.link.try_briefly(CLAIM_SECONDS, until=lambda: is_answered() or time.monotonic() > deadline)
+    # A daemon has its connection open already. One that is busy with a large file is not waited for.
+    patience = time.monotonic() + _DAEMON_SECONDS * _has_connected_daemon(workspace)
+    while True:
+        since = workspace.replica.log.newest()
+        if is_answered():
+            break
+        if time.monotonic() >= patience or not await_change(workspace, since, patience, pull=False):
+            workspace.link.try_briefly(
+                CLAIM_SECONDS, until=lambda: is_answered() or time.monotonic() > deadline
+            )
+            break
     try:
         with workspace.reading() as ctx:
             return claims.claim_outcome(ctx, card["id"], request)
