@@ -193,7 +193,7 @@ class Replica:
             # The hub's copies of shared skills.
             shutil.rmtree(self.db.path.with_suffix(".unpacked"), ignore_errors=True)
             self.index()
-            with self._session_write():
+            with self.db.spilling(), self._session_write():
                 self.db.run("DELETE FROM search WHERE rowid IN (SELECT n FROM file_queue)")
                 self.db.run("INSERT INTO search (search) VALUES ('rebuild')")
             if self.db.scrub():
