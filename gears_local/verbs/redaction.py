@@ -92,7 +92,9 @@ class _Finding:
                     continue
                 op = stored(id, header, body)
                 if op.kind != CHUNK:
-                    yield from filter(None, [version_in(op)])
+                    version = version_in(op)
+                    if version and (version.chunks or op.kind == REDACT or self._in_fields(version)):
+                        yield version
                 elif content := chunk_bytes(op.data):
                     self._edges[op.entity] = content[:reach], content[-reach:]
                     self._holding.update([op.entity] * self._has(content))
