@@ -139,7 +139,6 @@ class Log:
     def rewind(self, seq: int) -> int:
         """† Forget the order after this place, and mark every op after it pending, whoever wrote it."""
         self.make_pending(self._db.rows("SELECT n, kind FROM log JOIN ops USING (n) WHERE seq > ?", seq))
-        self._offer_bodiless_redactions_late()
         return self._db.run("DELETE FROM log WHERE seq > ?", seq)
 
     # What the server does not have yet.
@@ -147,8 +146,10 @@ class Log:
     def make_pending(self, numbered_kinds: Iterable[tuple[int, str]]) -> None:
         rows = [(n, TIERS.get(kind, RECORD_TIER)) for n, kind in numbered_kinds]
         self._db.run_many("INSERT OR IGNORE INTO pending VALUES (?, ?)", rows)
+        if first_tier := [n for n, tier in rows if tier == DECISION_TIER]:
+            self._offer_bodiless_redactions_late(min(first_tier), max(first_tier))
 
-    def _offer_bodiless_redactions_late(self, first: int = 0, last: int = 2**62) -> None:
+    def _offer_bodiless_redactions_late(self, first: int, last: int) -> None:
         """The server takes an op without a body only after the redaction that names it."""
         sql = """UPDATE pending SET tier = ? WHERE n BETWEEN ? AND ? AND +tier = ?
                  AND (SELECT substr(body, 1, 1) FROM ops WHERE ops.n = pending.n) = ?"""
@@ -174,4 +175,3 @@ class Log:
     def unpark(self, n: int, kind: str) -> None:
         self._db.run("DELETE FROM parked WHERE n = ?", n)
         self.make_pending([(n, kind)])
-        self._offer_bodiless_redactions_late(n, n)
