@@ -97,9 +97,8 @@ def _confirmed(workspace: "Workspace", card: Json) -> Json:
         if is_answered():
             break
         if time.monotonic() >= patience or not await_change(workspace, since, patience, pull=False):
-            workspace.link.try_briefly(
-                CLAIM_SECONDS, until=lambda: is_answered() or time.monotonic() > deadline
-            )
+            left = max(deadline - time.monotonic(), _DAEMON_SECONDS)
+            workspace.link.try_briefly(left, until=lambda: is_answered() or time.monotonic() > deadline)
             break
     try:
         with workspace.reading() as ctx:
