@@ -14,6 +14,7 @@ from watchdog.observers import Observer
 _QUIET_SECONDS = 0.015  # after a write, since the file may be only half there
 _CLOSED_SECONDS = 0.001  # once its writer has closed it, which Linux tells
 _LONGEST_SECONDS = 0.2
+_RETRY_SECONDS = 1
 _CHECK_SECONDS = 2  # that the folder is still the one being watched
 _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -22,12 +23,15 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileClosedEvent,
     events.FileMovedEvent,
     events.FileDeletedEvent,
+    events.EventsLostEvent,
 ]
+EVERY_NAME = ""  # each name begins with it
 
 
 class _Changes(events.FileSystemEventHandler):
     def __init__(self) -> None:
         self._heard: SimpleQueue[events.FileSystemEvent] = SimpleQueue()
+        self._told_at = float("-inf")
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         self._heard.put(event)
@@ -39,31 +43,42 @@ class _Changes(events.FileSystemEventHandler):
         with contextlib.suppress(Empty):
             event = self._heard.get(timeout=_CHECK_SECONDS)
             end = time.monotonic() + _LONGEST_SECONDS
+            # A script that appends line by line closes its file after each.
+            is_a_series = time.monotonic() < self._told_at + _LONGEST_SECONDS
             while True:
                 named = {os.path.basename(os.fsdecode(p)) for p in (event.src_path, event.dest_path) if p}
-                names |= named
+                names |= {EVERY_NAME} if isinstance(event, events.EventsLostEvent) else named
                 if isinstance(event, events.FileClosedEvent):
                     unclosed -= named
                 else:
                     unclosed |= named
                 if time.monotonic() > end:
                     break
-                event = self._heard.get(timeout=_QUIET_SECONDS if unclosed else _CLOSED_SECONDS)
+                event = self._heard.get(
+                    timeout=_QUIET_SECONDS if unclosed or is_a_series else _CLOSED_SECONDS
+                )
+        if names:
+            self._told_at = time.monotonic()
         return names
 
 
 def watch(folder: Path, tell: Callable[[set[str]], None], stop: threading.Event) -> None:
     """Tell the names that changed. A folder that is removed and made again is watched anew."""
     while not stop.is_set():
-        with contextlib.suppress(OSError), contextlib.ExitStack() as watching:
-            inode, changes, observer = folder.stat().st_ino, _Changes(), Observer()
-            observer.schedule(changes, str(folder), event_filter=_CHANGES)
-            watching.callback(observer.stop)
+        observer, changes = Observer(), _Changes()
+        with contextlib.suppress(
+            OSError, RuntimeError
+        ):  # as when the system's watches or threads are used up
+            inode = folder.stat().st_ino
+            observer.schedule(changes, str(folder.resolve()), event_filter=_CHANGES)
             observer.start()
             while folder.stat().st_ino == inode and all(one.is_alive() for one in observer.emitters):
                 names = changes.next_names()
                 if stop.is_set():
-                    return
+                    break
                 if names:
                     tell(names)
-        stop.wait(1)
+        # The pause comes first: an observer that is stopped just as it fails to start leaks its handles.
+        stop.wait(_RETRY_SECONDS)
+        with contextlib.suppress(OSError, RuntimeError):
+            observer.stop()

@@ -1,19 +1,24 @@
 """The watcher names what changed, in each way that editors save."""
 
+import ctypes
+import errno
+import os
 import shutil
+import sys
 import threading
 
 import pytest
 
-from gears_local.daemon.watcher import watch
+from gears_local.daemon import watcher
 from tests.support.lab import eventually
 
 
 @pytest.fixture
 def watched(tmp_path):
     (folder := tmp_path / "artifacts").mkdir()
+    (link := tmp_path / "link").symlink_to(folder)
     told, stop = set(), threading.Event()
-    thread = threading.Thread(target=watch, args=(folder, told.update, stop))
+    thread = threading.Thread(target=watcher.watch, args=(link, told.update, stop))
     thread.start()
     eventually(lambda: (folder / "first").write_text("x") and "first" in told)
     yield folder, told
@@ -43,3 +48,24 @@ def test_a_folder_that_is_made_again_is_watched_anew(watched):
     shutil.rmtree(folder)
     folder.mkdir()
     eventually(lambda: (folder / "again").write_text("x") and "again" in told)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It is about inotify")
+def test_a_watch_that_cannot_be_made_leaks_no_handle(tmp_path, monkeypatch):
+    from watchdog.observers import inotify_c
+
+    tries, stop = [], threading.Event()
+
+    def refuse(*_):
+        tries.append(len(os.listdir("/proc/self/fd")))
+        ctypes.set_errno(errno.ENOSPC)
+        return -1
+
+    monkeypatch.setattr(inotify_c, "inotify_add_watch", refuse)
+    monkeypatch.setattr(watcher, "_RETRY_SECONDS", 0.2)
+    thread = threading.Thread(target=watcher.watch, args=(tmp_path, print, stop))
+    thread.start()
+    eventually(lambda: len(tries) >= 8)
+    stop.set()
+    thread.join()
+    assert tries[-1] < tries[0] + 9
