@@ -14,7 +14,6 @@ from gears_local.folder.ledger import Only
 from gears_local.store.schema import VIEWS_VERSION
 from gears_local.sync.stream import News, listen, take_pages
 from gears_local.workspace import Workspace
-from gears_local.workspace.credentials import account_of
 from gears_local.workspace.link import server_at
 from gears_local.workspace.wake import pipe_in, wake
 from gears_schemas import ids, names
@@ -47,15 +46,11 @@ class Syncer:
         self._deafen = threading.Event()
         self._listen()
 
-    def _login(self) -> tuple[str | None, str | None, str | None]:
-        replica = self._workspace.replica
-        return replica.setting("server"), *account_of(replica)
-
     def _listen(self) -> None:
         """To the server that the replica names now, in place of any before it."""
         self._deafen.set()
         self._deafen = threading.Event()
-        self._heard = login = self._login()
+        self._heard = login = self._workspace.link.login()
         listening = lambda: server_at(*login), self._tell_news, self._deafen
         threading.Thread(target=listen, args=listening, daemon=True).start()
 
@@ -97,7 +92,7 @@ class Syncer:
             self._exchange_at = time.monotonic() + (self._retry_in or self._poll)
         with self._reporting("files"):
             self._write_what_arrived()
-        if self._login() != self._heard:
+        if self._workspace.link.login() != self._heard:
             self._listen()
 
     @contextlib.contextmanager

@@ -43,10 +43,14 @@ class Link:
             self._server.close()
         self._server = None
 
+    def login(self) -> tuple[str | None, str | None, str | None]:
+        """The server's address and the account, as `server_at` takes them."""
+        with self._replica.read():
+            return self._replica.setting("server"), *credentials.account_of(self._replica)
+
     def server(self, timeout: float = PATIENCE_SECONDS) -> "Server | None":
         """None for a workspace that has never had one. The connection is kept while its token is current."""
-        with self._replica.read():
-            url, account = self._replica.setting("server"), credentials.account_of(self._replica)
+        url, *account = self.login()
         fresh = server_at(url, *account)
         if fresh is None:
             if not self._replica.setting("has_server"):
