@@ -56,15 +56,17 @@ class Follower(Tenant):
             try:
                 with self._minding_damage():
                     self.replica.db.check_in_place()
-                    with self.replica.read():
-                        is_filled = self.replica.cursor().seq > 0
-                    return None if will_write and is_filled else self._follow(self._shared.head())
+                    return None if will_write and self._is_filled() else self._follow(self._shared.head())
             except GearsError as error:
                 if error.code not in (*_UNUSABLE, "replica_gone"):
                     raise
         self.replica.close()
         self.replica = self._open()
         return self._follow(self._shared.head())
+
+    def _is_filled(self) -> bool:
+        with self.replica.read():
+            return self.replica.log.end()[0] > 0
 
     @contextmanager
     def _minding_damage(self) -> Iterator[None]:
