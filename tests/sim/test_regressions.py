@@ -91,9 +91,7 @@ def test_a_drop_takes_along_the_unsent_writes_that_need_what_it_drops(cloud):
     assert a.files() == b.files() == {"free--copy.md": b"small\n"}
 
 
-def test_a_refused_redaction_is_not_dropped(cloud):
-    a, b = cloud.device("a"), cloud.device("b")
-    a.log(f"{SECRET} {incompressible(4000)}")
+def redact_past_a_refusal(cloud, a, b):
     cloud.settle(a, b)
     a.redact_text(text=SECRET, confirm=True)
     refuse_pages_over(2000, a)
@@ -101,6 +99,12 @@ def test_a_refused_redaction_is_not_dropped(cloud):
     assert drop_parked(a) == {"dropped": 0}
     retry_with_no_proxy(a)
     cloud.settle(a, b)
+
+
+def test_a_refused_redaction_is_not_dropped(cloud):
+    a, b = cloud.device("a"), cloud.device("b")
+    a.log(f"{SECRET} {incompressible(4000)}")
+    redact_past_a_refusal(cloud, a, b)
     assert b.texts()[0].startswith("[redacted]")
 
 
@@ -117,13 +121,7 @@ def test_the_holder_of_a_lapsed_provisional_claim_is_told_when_another_takes_the
 def test_the_refused_file_of_a_redaction_is_not_dropped(cloud):
     a, b = cloud.device("a"), cloud.device("b")
     a.save_artifact(name="free--env", body=f"{SECRET} {incompressible(4000)}")
-    cloud.settle(a, b)
-    a.redact_text(text=SECRET, confirm=True)
-    refuse_pages_over(2000, a)
-    a.sync()
-    assert drop_parked(a) == {"dropped": 0}
-    retry_with_no_proxy(a)
-    cloud.settle(a, b)
+    redact_past_a_refusal(cloud, a, b)
     assert b.files()["free--env"].startswith(b"REDACTEDREDACTE ")
 
 
